@@ -19,7 +19,16 @@ PEER_PACKAGES = {
     "flaml": ["flaml==2.8.0", "lightgbm", "xgboost-cpu<3", "pandas", "scikit-learn", "pyarrow"],
     "optuna": ["optuna", "lightgbm", "pandas", "scikit-learn", "pyarrow"],
 }
-DEFAULT_ENTRIES = ["autogluon@60", "flaml@60", "optuna@60", "lightgbm@0", "tuner@6", "tuner@15", "tuner@60", "tuner@240"]
+DEFAULT_ENTRIES = [
+    "autogluon@60",
+    "flaml@60",
+    "optuna@60",
+    "lightgbm@0",
+    "tuner@6",
+    "tuner@15",
+    "tuner@60",
+    "tuner@240",
+]
 
 
 def interpreter(contestant: str) -> str:

@@ -1,0 +1,176 @@
+"""Learn the starting portfolio from the tables that are not set aside for judging, and from generated ones.
+
+Random configurations are fitted on one fold of each table. The portfolio then grows greedily by the
+configuration that most lowers the blend's loss on untouched rows, for the time that it costs.
+"""
+
+import argparse
+import json
+import pickle
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+from sklearn import datasets
+from threadpoolctl import threadpool_limits
+
+from benchmarks.tables import WORK, read_tables
+from studies.generate import deliveries
+from tuner.config import StudyConfig
+from tuner.data.dataset import load_dataset
+from tuner.data.splits import make_splits
+from tuner.search.costs import Costs
+from tuner.search.space import Space
+from tuner.training.blending import choose_blend
+from tuner.training.fitting import Job, Workshop, fit
+from tuner.training.problem import Problem
+from tuner.training.scoring import make_scorer
+from tuner.training.stopping import Stopping
+from tuner.training.trial import Trial
+
+OUTPUT = Path(__file__).resolve().parents[1] / "tuner" / "search" / "portfolio.json"
+FIT_SECONDS = 0.5
+NARROWED = {
+    "max_depth": {"low": 2, "high": 16},
+    "max_leaves": {"low": 6, "high": 128},
+    "min_samples_leaf": {"low": 2, "high": 80},
+}
+NARROWED |= {
+    "max_features": {"low": 0.25, "high": 1.0},
+    "subsample": {"low": 0.6, "high": 1.0},
+    "l2": {"low": 0.01, "high": 20.0},
+}
+
+
+def generated_tables() -> dict[str, tuple[pd.DataFrame, str]]:
+    def frame(inputs: np.ndarray, target: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(inputs).add_prefix("x").assign(target=target)
+
+    clusters = datasets.make_classification(
+        6000, 16, n_informative=8, n_classes=8, n_clusters_per_class=3, flip_y=0.03, random_state=0
+    )
+    return {
+        "deliveries": (deliveries(5000).rename(columns={"minutes": "target"}), "regression"),
+        "friedman": (frame(*datasets.make_friedman1(3000, noise=2, random_state=0)), "regression"),
+        "clusters": (frame(*clusters), "multiclass"),
+    }
+
+
+def prepared(table: pd.DataFrame, task: str) -> tuple[Problem, Space, Costs]:
+    config = StudyConfig(data=table, target="target", task=task, space=NARROWED, backends=["lightgbm", "xgboost"])
+    data = load_dataset(config)
+    scorer = make_scorer(config, data)
+    return (
+        Problem.of(data, scorer, make_splits(data, None, 1, None, 0), 0),
+        Space(config, data, scorer),
+        Costs(data, timed=True),
+    )
+
+
+def draw_candidates(count: int) -> list[dict[str, Any]]:
+    space = prepared(*generated_tables()["deliveries"])[1]
+    study, rng = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), np.random.default_rng(0)
+    candidates = []
+    for _ in range(count):
+        drawn = {
+            key: float(f"{value:.2g}") if isinstance(value, float) else value
+            for key, value in study.ask(space.dimensions).params.items()
+        }
+        drawn |= {
+            "backend": "lightgbm" if rng.random() < 0.8 else "xgboost",
+            "loss": str(rng.choice(["squared", "huber", "tweedie"], p=[0.6, 0.2, 0.2])),
+        }
+        candidates.append(
+            {key: value for key, value in drawn.items() if key not in ("pace", "quantile")}
+            | {"huber_delta": max(drawn["huber_delta"], 1.5)}
+        )
+    return candidates
+
+
+def evaluate(name: str, table: pd.DataFrame, task: str, candidates: list[dict[str, Any]]) -> list[Trial]:
+    """Kept on disk, so that the script resumes."""
+    kept = WORK / "portfolio" / f"{name}.pickle"
+    trials = pickle.loads(kept.read_bytes()) if kept.exists() else []
+    threadpool_limits(1)
+    problem, space, costs = prepared(table, task)
+    workshop, fold = Workshop(problem), problem.splits.searches[0][0]
+    for candidate in candidates[len(trials) :]:
+        params = space.resolve(space.locate(candidate))
+        params["learning_rate"] = costs.rate(params, len(fold.train), FIT_SECONDS)
+        result = fit(
+            workshop, Job(params, Stopping(5000, tolerance=1e-4, seconds=4 * FIT_SECONDS), 0, keep_model=False)
+        )
+        trial = Trial(
+            params,
+            fold_rounds=[result.rounds],
+            fold_endings=[result.ended],
+            valid=result.valid,
+            untouched=result.untouched,
+        )
+        trial.loss, trial.untouched_loss = (
+            problem.loss(fold.valid, result.valid),
+            problem.loss(fold.untouched, result.untouched),
+        )
+        trial.round_seconds = (result.seconds - result.setup_seconds) / result.rounds_run
+        trial.seconds = result.seconds - result.setup_seconds + costs.setup_seconds(params, len(fold.train))
+        costs.observe([trial], len(fold.train))
+        trials.append(trial)
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    kept.write_bytes(pickle.dumps(trials))
+    return trials
+
+
+def blended_loss(problem: Problem, trials: list[Trial]) -> float:
+    """On the validation and the untouched rows together: a few weights overfit less than few rows mislead."""
+    fold = problem.splits.searches[0][0]
+    rows = np.concatenate([fold.valid, fold.untouched])
+    joined = [
+        Trial(t.params, valid=np.vstack([t.valid, t.untouched])) for t in sorted(trials, key=lambda trial: trial.loss)
+    ]
+    return problem.loss(rows, choose_blend(problem, rows, joined, lambda _: True, steps=4).valid())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--candidates", type=int, default=70)
+    parser.add_argument("--size", type=int, default=14)
+    arguments = parser.parse_args()
+    tables = {
+        t.name: (pd.read_parquet(t.path), t.task) for t in read_tables(arguments.data) if not t.judged
+    } | generated_tables()
+    candidates = draw_candidates(arguments.candidates)
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        futures = {name: pool.submit(evaluate, name, *table, candidates) for name, table in tables.items()}
+        results = {name: future.result() for name, future in futures.items()}
+    problems = {name: prepared(*table)[0] for name, table in tables.items()}
+    seconds = np.mean([[trial.seconds for trial in trials] for trials in results.values()], axis=0)
+
+    def log_losses(chosen: list[int]) -> np.ndarray:
+        return np.log([blended_loss(problems[name], [results[name][i] for i in chosen]) for name in tables])
+
+    alone = np.array([log_losses([i]) for i in range(len(candidates))])
+    chosen: list[int] = []
+    standing = np.quantile(alone, 0.75, axis=0)
+    while len(chosen) < arguments.size:
+        options = {i: log_losses([*chosen, i]) for i in range(len(candidates)) if i not in chosen}
+        # The root keeps one table with large differences from choosing for all.
+        gains = {
+            i: np.mean(np.sign(standing - new) * np.abs(standing - new) ** 0.5) / seconds[i] ** 0.5
+            for i, new in options.items()
+        }
+        chosen.append(max(gains, key=lambda i: gains[i]))
+        standing = options[chosen[-1]]
+        print(
+            f"{np.exp(np.mean(standing - alone.min(axis=0))):.4f} of the best single, "
+            f"{seconds[chosen[-1]]:.2f} s: {candidates[chosen[-1]]}"
+        )
+    OUTPUT.write_text("[\n" + ",\n".join(f"  {json.dumps(candidates[i])}" for i in chosen) + "\n]\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""Automated hyperparameter tuning for gradient boosting."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tuner.api import load, tune
+    from tuner.errors import TunerError
+    from tuner.estimator import TunedClassifier, TunedRegressor
+
+__all__ = ["TunedClassifier", "TunedRegressor", "TunerError", "load", "tune"]
+
+_HOMES = {
+    "tune": "api",
+    "load": "api",
+    "TunerError": "errors",
+    "TunedClassifier": "estimator",
+    "TunedRegressor": "estimator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `tuner --help` and worker processes load only what they need.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tuner' has no attribute {name!r}")
+    return getattr(import_module(f"tuner.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,72 @@
+"""`tuner.tune` and `tuner.load`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tuner.config import make_config
+from tuner.errors import TunerError
+
+if TYPE_CHECKING:
+    from tuner.runtime.model import Model
+    from tuner.workflow.result import Result
+
+
+def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: Any) -> "Result":
+    """Tune gradient boosting on a table, log every trial to MLflow, and return the best model with its score.
+
+    `data` is a path, a pandas or polars frame, a NumPy array or a TOML study file. `target` names the column to
+    predict, or holds its values. `settings` are those of a study file, such as `time_budget`, `trials`, `metric`
+    and `name`. Progress goes to stderr unless `progress` is false.
+    """
+    if target is not None and not isinstance(target, str | int):
+        data, target = _with_target(data, target)
+    config = make_config(data, settings | ({} if target is None else {"target": target}))
+
+    from tuner.search.workers import core_count, warm_up
+
+    # The workers import their libraries while this process imports its own.
+    warm_up(0 if config.scheduler else core_count(config.n_jobs))
+
+    from tuner.workflow.progress import Listener, Progress
+    from tuner.workflow.tuning import run_study
+
+    return run_study(config, Progress() if progress else Listener())
+
+
+def load(model: str | os.PathLike[str], single: bool = False) -> "Model":
+    """A study's champion by name, or the model at an MLflow URI or in an exported folder."""
+    from tuner.runtime.files import load_model
+    from tuner.store.home import study_names
+
+    reference = os.fspath(model)
+    if reference not in study_names() or isinstance(model, os.PathLike):
+        for folder in (Path(reference).expanduser() / inner for inner in ("", "model", "data")):
+            if (folder / "model.json").is_file():
+                return load_model(folder)
+    if ":/" in reference:
+        from tuner.store.pyfunc import download_model
+
+        return download_model(reference)
+    from tuner.store.registry import load_registered
+
+    return load_registered(reference, "single" if single else "champion")
+
+
+def _with_target(data: Any, values: Any) -> tuple[Any, str]:
+    import numpy as np
+    import pandas as pd
+
+    if isinstance(data, str | os.PathLike):
+        raise TunerError("With a file, `target` is the name of one column.")
+    frame = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data).copy(deep=False)
+    if np.shape(values) != (len(frame),):
+        raise TunerError(
+            f"`target` must name a column or hold one value for each of the {len(frame)} rows; its shape is "
+            f"{np.shape(values)}."
+        )
+    name = str(getattr(values, "name", None) or "target")
+    while name in frame:
+        name += "_"
+    frame[name] = values.array if isinstance(values, pd.Series) else np.asarray(values)
+    return frame, name

@@ -1,0 +1,246 @@
+"""What each command does."""
+
+import json
+import signal
+import sys
+import time
+import webbrowser
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, get_origin
+
+from tuner import api
+from tuner.config import Reading, StudyConfig, validated
+from tuner.errors import TunerError, redact
+from tuner.store.home import StudyFolder, home, study_names
+from tuner.store.summary import summary, summary_text
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content))
+
+
+def _answer(arguments: Namespace, content: dict[str, Any], text: object) -> None:
+    print(json.dumps(content) if arguments.json else text, flush=True)
+
+
+def _pairs(words: list[str], option: str) -> dict[str, str]:
+    if not all("=" in word for word in words):
+        raise TunerError(f"Write --{option} as COLUMN=VALUE; got {' '.join(words)}.")
+    return dict(word.rsplit("=", 1) for word in words)
+
+
+def _settings(arguments: Namespace, model: type[Reading]) -> dict[str, Any]:
+    settings = {name: value for name, value in vars(arguments).items() if name in model.model_fields}
+    for name, value in settings.items():
+        if get_origin(model.model_fields[name].annotation) is dict:
+            settings[name] = _pairs(value, name)
+        elif name == "backends":
+            settings[name] = ",".join(value).split(",")
+        elif name in ("cv", "n_jobs") and value.lstrip("-").isdigit():
+            settings[name] = int(value)
+    return settings
+
+
+def _studies(arguments: Namespace) -> list[StudyFolder]:
+    return [StudyFolder.existing(arguments.study)] if arguments.study else [StudyFolder(name) for name in study_names()]
+
+
+def _table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
+    )
+
+
+def tune(arguments: Namespace) -> None:
+    result = api.tune(arguments.source, progress=not arguments.quiet, **_settings(arguments, StudyConfig))
+    _answer(arguments, result.summary, result)
+
+
+def predict(arguments: Namespace) -> None:
+    from tuner.cli.csv_output import write_csv
+    from tuner.workflow.scoring_files import scored_batches
+
+    if (arguments.source is None) == (arguments.row is None):
+        raise TunerError("Give either a file of rows to score, or one row with --row.")
+    model, source = api.load(arguments.study, arguments.single), arguments.source
+    if arguments.row and any("=" in word for word in arguments.row):
+        source = [_pairs(arguments.row, "row")]
+    elif arguments.row:
+        source = model.schema.as_frame([arguments.row])
+    if arguments.output and isinstance(source, str) and Path(arguments.output).resolve() == Path(source).resolve():
+        raise TunerError("--output names the input file, whose rows would be lost. Choose another.")
+    reading = validated(Reading, _settings(arguments, Reading))
+    batches = scored_batches(model, source, reading, arguments.carry, arguments.interval, arguments.explain)
+    if arguments.json and not arguments.output:
+        print_json(
+            {
+                "predictions": [
+                    row for batch in batches for row in json.loads(batch.to_json(orient="records", double_precision=15))
+                ]
+            }
+        )
+        return
+    rows = write_csv(batches, arguments.output and Path(arguments.output))
+    if arguments.output:
+        _answer(arguments, {"output": arguments.output, "rows": rows}, f"Wrote {rows:,} rows to {arguments.output}")
+
+
+def report(arguments: Namespace) -> None:
+    study = StudyFolder.existing(arguments.study)
+    from tuner.workflow.reporting import rebuild_report
+
+    path = rebuild_report(study, arguments.deep, arguments.storage)
+    _answer(arguments, {"report_path": str(path)}, path)
+
+
+def export(arguments: Namespace) -> None:
+    from tuner.store.export import export
+
+    folder = Path(arguments.folder)
+    export(api.load(arguments.study, arguments.single), folder)
+    package = folder.resolve().name
+    _answer(
+        arguments,
+        {"folder": str(folder.resolve())},
+        f"Exported to {folder}. Use it with: import {package}; {package}.load().predict(rows)",
+    )
+
+
+def list_studies(arguments: Namespace) -> None:
+    studies, rows = [], [["NAME", "TARGET", "RUNS", "TRIALS", "SCORE", "VERDICT", "DISK", "LAST RUN"]]
+    for study in map(StudyFolder, study_names()):
+        runs = study.runs()
+        outcome = (study.last_known_champion() or runs[-1]).outcome
+        score, trials, size = outcome.get("score"), sum(runs[-1].outcome.get("trials", {}).values()), study.disk_bytes()
+        verdict = outcome.get("verdict", runs[-1].state.replace("running", "unfinished"))
+        studies.append(
+            {
+                "name": study.name,
+                "target": runs[-1].data["target"],
+                "runs": len(runs),
+                "trials": trials,
+                "score": score,
+                "verdict": verdict,
+                "disk_bytes": size,
+            }
+        )
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(runs[-1].started))
+        rows.append(
+            [
+                study.name,
+                runs[-1].data["target"],
+                str(len(runs)),
+                str(trials),
+                f"{score['metric']} {score['value']:.5g}" if score else "",
+                verdict,
+                f"{size / 1e6:.1f} MB",
+                when,
+            ]
+        )
+    _answer(arguments, {"studies": studies}, _table(rows) if studies else f"There are no studies under {home()}.")
+
+
+def show(arguments: Namespace) -> None:
+    study = StudyFolder.existing(arguments.study)
+    if arguments.code:
+        from tuner.workflow.script import training_script
+
+        code = training_script(study)
+        _answer(arguments, {"code": code}, code)
+        return
+    latest, champion = summary(study, study.latest_finished()), study.last_known_champion()
+    runs = [summary(study, run) | {"is_champion": run == champion} for run in study.runs() if run.state == "finished"]
+    rows = [
+        [
+            str(run["run"]),
+            f"{run['version'] or '-'}{' @champion' * run['is_champion']}",
+            f"{run['rows']:,}",
+            f"{run['score']['metric']} {run['score']['value']:.5g}",
+            run["verdict"],
+        ]
+        for run in runs
+    ]
+    notes = "".join(f"Note: {finding['message']}\n" for finding in latest["findings"])
+    _answer(
+        arguments,
+        latest | {"runs": runs},
+        f"{notes}{summary_text(latest)}\n\n{_table([['RUN', 'VERSION', 'ROWS', 'SCORE', 'VERDICT'], *rows])}",
+    )
+
+
+def promote(arguments: Namespace) -> None:
+    from tuner.store.client import recorded_uri
+    from tuner.store.registry import promote
+
+    promote(
+        StudyFolder(arguments.study) if recorded_uri() else StudyFolder.existing(arguments.study),
+        str(arguments.version),
+    )
+    _answer(
+        arguments,
+        {"name": arguments.study, "champion": arguments.version},
+        f"{arguments.study}@champion is now version {arguments.version}.",
+    )
+
+
+def sync(arguments: Namespace) -> None:
+    from tuner.store import client, upkeep
+
+    caught_up = 0
+    for study in _studies(arguments):
+        client.open_tracking()
+        with study.locked():
+            caught_up += upkeep.sync(study, arguments.storage)
+    _answer(arguments, {"runs_caught_up": caught_up}, f"MLflow is up to date; {caught_up} run(s) were behind.")
+
+
+def clean(arguments: Namespace) -> None:
+    from tuner.store import upkeep
+
+    freed = 0
+    for study in _studies(arguments):
+        with study.locked():
+            freed += upkeep.clean(study)
+    _answer(arguments, {"freed_bytes": freed}, f"Freed {freed / 1e6:.1f} MB of trial models.")
+
+
+def delete(arguments: Namespace) -> None:
+    study = StudyFolder.existing(arguments.study)
+    if not arguments.yes:
+        print(
+            f"Delete {study.name!r} with all its runs and registered models? [y/N] ",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise TunerError("Nothing was deleted. Answer y, or pass --yes.")
+    from tuner.store import upkeep
+
+    with study.locked():
+        upkeep.delete(study, arguments.storage)
+    _answer(arguments, {"deleted": study.name}, f"Deleted {study.name}.")
+
+
+def ui(arguments: Namespace) -> None:
+    from tuner.store.server import remote_server, runs_page, serve
+
+    page = runs_page(arguments.study)
+
+    def announce(server: str) -> None:
+        _answer(arguments, {"url": server + page}, server + page)
+        if sys.stdout.isatty() and not arguments.no_browser:
+            webbrowser.open(server + page)
+
+    if server := remote_server():
+        announce(redact(server))
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
+    serve(arguments.port, announce)
+
+
+COMMANDS = {
+    command.__name__: command for command in (tune, predict, report, export, show, promote, sync, clean, delete, ui)
+} | {"list": list_studies}

@@ -1,0 +1,54 @@
+"""Predictions as CSV that is safe to open in a spreadsheet."""
+
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+
+from tuner.errors import TunerError
+from tuner.runtime.cells import to_number
+
+_FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.S)
+
+
+def _as_text(value: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return (
+        f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and to_number(value.strip()) is None else value
+    )
+
+
+def _write(batches: Iterable[pd.DataFrame], stream: TextIO) -> int:
+    rows = 0
+    for number, batch in enumerate(batches):
+        columns = [
+            values.map(_as_text).rename(_as_text(name)) if values.dtype.kind == "O" else values.rename(_as_text(name))
+            for name, values in batch.items()
+        ]
+        pd.concat(columns, axis=1).to_csv(stream, header=number == 0, index=False, lineterminator="\n")
+        rows += len(batch)
+    return rows
+
+
+def write_csv(batches: Iterable[pd.DataFrame], path: Path | None) -> int:
+    """To stdout, or to a file that appears only when it is whole. Returns the number of rows."""
+    if path is None:
+        return _write(batches, sys.stdout)
+    if (
+        path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".gz")
+        or path.is_dir()
+        or not path.parent.is_dir()
+    ):
+        raise TunerError(f"Cannot write CSV to {path}. Name a .csv file in a folder that exists.")
+    draft = path.with_name(f"{path.name}.draft") if path.is_file() or not path.exists() else path
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as stream:
+            rows = _write(batches, stream)
+        draft.replace(path)
+    finally:
+        if draft != path:
+            draft.unlink(missing_ok=True)
+    return rows

@@ -1,0 +1,177 @@
+"""Every setting of a study, declared once for Python, study files and the command line."""
+
+import os
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from tuner.errors import TunerError, did_you_mean, redact
+
+DEFAULT_TIME_BUDGET = 60.0
+MAX_NAME_LENGTH = 100
+TABLE_SETTINGS = ("data", "validation", "test")
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else [] if value is None else value
+
+
+Name = Annotated[str, BeforeValidator(_as_text)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1)]
+
+
+def _setting(default: Any, description: str) -> Any:
+    return Field(default, description=description)
+
+
+class Reading(BaseModel):
+    """How a file is read. Shared by tuning and by `tuner predict`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    sheet: Name | None = _setting(None, "the workbook sheet to read")
+    header: bool | None = _setting(None, "whether the first row names the columns; if not, they are column_1, ...")
+    encoding: str | None = _setting(None, "the file's text encoding, such as cp1252 (default: detected)")
+    decimal: Literal[".", ","] | None = _setting(None, "the decimal mark, where the file leaves it open")
+    day_first: bool | None = _setting(None, "whether 01/02/2024 is 1 February, where the file leaves it open")
+
+
+class StudyConfig(Reading):
+    data: Any = None
+    target: Name = Field(description="the column to predict")
+    name: str | None = _setting(None, "the study, MLflow experiment and registered model (default: the file's stem)")
+    task: Literal["regression", "binary", "multiclass"] | None = _setting(None, "default: inferred")
+    metric: str | Callable[..., float] | None = _setting(
+        None, "a metric's name or module:function (default: rmse, log_loss)"
+    )
+    time_budget: Positive | None = _setting(
+        None, f"wall seconds (default: {DEFAULT_TIME_BUDGET:g}, unless trials is given)"
+    )
+    trials: Count | None = _setting(None, "the study's total of complete and pruned trials")
+    backends: Names = _setting(["sklearn", "histgb", "xgboost", "lightgbm"], "on request also reference, catboost")
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = _setting(0, "seeds folds, sampling and boosters")
+    n_jobs: Count | Literal[-1] | None = _setting(None, "cores to use (default: all that this process may use)")
+
+    group: Name | Literal[False] | None = _setting(
+        None, "the column whose rows stay together, or none (default: detected)"
+    )
+    time_column: Name | None = _setting(None, "the column that orders rows; the past then predicts the future")
+    weight: Name | None = _setting(None, "the column of row weights")
+    drop: Names = _setting([], "columns to leave out")
+    keep: Names = _setting([], "columns to use even if the audit would leave them out")
+    types: dict[Name, Literal["number", "category", "date"]] = _setting({}, "COLUMN=number, category or date")
+    missing_values: Names = _setting([], "further marks of a missing value, such as -200")
+
+    cv: Any = _setting(None, "the number of folds or, in Python, a scikit-learn splitter (default: by size and budget)")
+    validation: Any = _setting(None, "a table to validate on, in place of folds")
+    test: Any = _setting(None, "a table for the final score, in place of rows kept back")
+    positive_class: Any = _setting(None, "the label that F1 and average precision count (default: the last, sorted)")
+    quantile: Annotated[float, Field(gt=0, lt=1)] = _setting(0.5, "the quantile of the pinball metric")
+    monotone: dict[Name, Annotated[int, Field(ge=-1, le=1)]] = _setting(
+        {}, "COLUMN=1 if predictions may only rise with it, -1 if fall"
+    )
+    max_predict_ms: Positive | None = _setting(None, "the most that 1,000 predictions may take on one core")
+    max_model_mb: Positive | None = _setting(None, "the most that the model's files may weigh")
+
+    sampler: Literal["tpe", "random", "grid"] = _setting("tpe", "how configurations are proposed")
+    space: dict[str, Any] = {}
+    candidates: list[dict[str, Any]] = []
+    patience: Count | None = _setting(None, "rounds without gain before a fit stops (default: by learning rate)")
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = _setting(1e-4, "the relative gain that resets the patience")
+    max_rounds: Annotated[int, Field(ge=1, le=100_000)] = _setting(5000, "the cap on n_estimators")
+    pruning: bool = _setting(True, "stop trials that cannot win")
+    max_members: Count = _setting(6, "the most configurations that the champion may blend")
+
+    storage: str | None = _setting(
+        None, "an SQLAlchemy URL for Optuna (default: TUNER_STORAGE, or SQLite under TUNER_HOME)"
+    )
+    scheduler: str | None = _setting(None, "the address of a Dask scheduler to run trials on")
+
+    @property
+    def seconds(self) -> float | None:
+        """The time budget in force. None means that no decision may read a clock."""
+        return self.time_budget or (None if self.trials else DEFAULT_TIME_BUDGET)
+
+    @property
+    def default_name(self) -> str:
+        from_file = isinstance(self.data, str | Path)
+        stem = re.sub(r"(\.\w+)?\.(gz|bz2|xz|zip|zst)$|\.\w+$", "", Path(self.data).name) if from_file else self.target
+        return re.sub(r"[^\w.-]+", "_", stem).strip("_.-")[: MAX_NAME_LENGTH - 10] or "study"
+
+    def public(self) -> dict[str, Any]:
+        """The settings as plain values, fit to be logged: no tables, no passwords."""
+
+        def plain(key: str, value: Any) -> Any:
+            if key in TABLE_SETTINGS and value is not None:
+                return Path(value).name if isinstance(value, str | Path) else f"<{type(value).__name__}>"
+            if key == "metric" and callable(value):
+                return f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', type(value).__name__)}"
+            if key in ("storage", "scheduler") and value:
+                return redact(value)
+            return value if isinstance(value, str | int | float | list | dict | None) else str(value)
+
+        return {key: plain(key, value) for key, value in self}
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(rf"\w[\w .-]{{0,{MAX_NAME_LENGTH - 1}}}", name) or name.endswith((" ", ".")):
+        raise TunerError(
+            f"{name!r} cannot name a study. Use up to {MAX_NAME_LENGTH} letters, digits, spaces, '.', '_' and '-', "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+def validated(kind: type[Settings], settings: dict[str, Any]) -> Settings:
+    try:
+        return kind(**settings)
+    except ValidationError as error:
+        # A misspelt setting also shows as a missing one, and the misspelling is the cause.
+        problem = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
+    key = str(problem["loc"][0])
+    if problem["type"] == "extra_forbidden":
+        raise TunerError(f"There is no setting {key!r}. {did_you_mean(key, kind.model_fields)}")
+    if problem["type"] == "missing":
+        raise TunerError(f"The setting {key!r} is required: {kind.model_fields[key].description}.")
+    raise TunerError(redact(f"The setting {key} cannot be {problem['input']!r}. {problem['msg']}."))
+
+
+def make_config(source: Any, settings: dict[str, Any]) -> StudyConfig:
+    """`source` is a table, the path of one, or the path of a study file that `settings` overrule."""
+    if isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml":
+        stated = _read_study_file(Path(source))
+        if "trials" in settings or "time_budget" in settings:  # a new budget replaces the file's, whichever its unit
+            stated = {key: value for key, value in stated.items() if key not in ("trials", "time_budget")}
+        settings = stated | settings
+    else:
+        settings = {"data": source} | settings
+    config = validated(StudyConfig, {"storage": os.environ.get("TUNER_STORAGE") or None} | settings)
+    if config.data is None:
+        raise TunerError("There is no table to tune on. Give a path or a DataFrame; in a study file, set `data`.")
+    if config.name is not None:
+        check_name(config.name)
+    return config
+
+
+def _read_study_file(path: Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise TunerError(f"Cannot read the study file {path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise TunerError(f"The study file {path} is not valid TOML: {error}.") from None
+    for key in TABLE_SETTINGS:
+        if isinstance(settings.get(key), str):
+            settings[key] = path.parent / Path(settings[key]).expanduser()
+    return {"name": StudyConfig.model_construct(data=path).default_name} | settings

@@ -1,0 +1,182 @@
+"""Deciding what each column holds."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tuner.config import Reading
+from tuner.data.findings import Finding
+from tuner.data.spelling import date_formats, decimal_mark, is_day_first, looks_like_dates, shown_decimal, spread_sample
+from tuner.errors import TunerError
+from tuner.runtime.cells import MISSING_MARKS, TRUTH, date_parts, parse_dates, to_hours, to_number
+from tuner.runtime.schema import Column, Schema, distinct_texts
+
+_STRAY_SHARE = 0.05  # of a column's values may be unreadable before it counts as text
+_FEW_LEVELS = 12
+_CODE = re.compile(r"0\d+|\d{16,}")
+
+
+@dataclass
+class Typed:
+    column: Column
+    numbers: np.ndarray  # as `column.read` gives them
+
+
+@dataclass
+class ColumnTyper:
+    frame: pd.DataFrame
+    reading: Reading
+    separator: str = ","
+    missing_values: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def type_of(self, name: str, forced: str | None = None) -> Typed:
+        values = self.frame[name]
+        kind = values.dtype.kind
+        if kind == "c":
+            raise TunerError(f"Column {name!r} holds complex numbers. Split it into two columns or drop it.")
+        if forced == "category" or (forced is None and _is_categorical(values)):
+            column = self._category(name)
+        elif (
+            kind in "biufmM"
+            and forced in (None, "date" if kind == "M" else "number")
+            and not (forced is None and _holds_compact_dates(values))
+        ):
+            column = Column(name, {"b": "boolean", "M": "date"}.get(kind, "number"), missing=self.missing_values)
+        else:
+            column = self._from_text(name, forced)
+        return _finished(column, column.read(values))
+
+    def respelled(self, schema: Schema) -> Schema:
+        """A trained schema, reading numbers and dates as this table spells them."""
+        columns = []
+        for column in schema.columns:
+            if column.name in self.frame and self.frame[column.name].dtype.kind == "O":
+                texts = [text for text in self._counts(column.name) if not self._is_missing(text)]
+                if column.kind == "number":
+                    trained = "," if column.decimal == "," and self.separator != "," else None
+                    column = replace(column, decimal=self._decimal(column.name, texts, trained))
+                elif column.kind == "date":
+                    found = date_formats(column.name, texts, self.reading.day_first, is_day_first(column.formats))
+                    column = replace(column, formats=list(dict.fromkeys([*found, *column.formats])))
+            columns.append(column)
+        return Schema(columns, schema.table_names)
+
+    def _counts(self, name: str) -> Counter[str]:
+        places, texts = distinct_texts(self.frame[name])
+        counts: Counter[str] = Counter()
+        for text, count in zip(texts, np.bincount(places + 1, minlength=len(texts) + 1)[1:].tolist(), strict=True):
+            counts[text] += count
+        return counts
+
+    def _is_missing(self, text: str) -> bool:
+        return text.lower() in MISSING_MARKS or text in self.missing_values
+
+    def _category(self, name: str, counts: Counter[str] | None = None) -> Column:
+        # Commonest first: codes then mean something to a tree, and do not depend on spelling.
+        ranked = (counts or self._counts(name)).most_common()
+        return Column(name, "category", [text for text, _ in ranked if text and text not in self.missing_values])
+
+    def _from_text(self, name: str, forced: str | None) -> Column:
+        counts = self._counts(name)
+        texts = [text for text in counts if not self._is_missing(text)]
+        if not texts and (forced or len(counts) < 2):
+            return Column(name, forced or "number", missing=self.missing_values)
+        if forced is None and texts and set(texts) <= set(TRUTH):
+            return Column(name, "boolean", missing=self.missing_values)
+        column, unread = self._best_reading(name, texts, forced)
+        if column is None:
+            return self._category(name, counts)
+        strays = sum(counts[text] for text in unread)
+        share = strays / sum(counts[text] for text in texts)
+        is_scale = len(texts) <= _FEW_LEVELS and strays > 1  # such as 0, 1, 2, 3+
+        if forced is None and unread and (is_scale or (share > _STRAY_SHARE and strays > 1)):
+            if share < (0.5 if column.kind == "date" else 0.2) and not is_scale:
+                raise TunerError(
+                    f"Column {name!r} holds mostly {column.kind}s, but {strays} values such as {unread[0]!r} are not. "
+                    "Correct them, list them in `missing_values`, or set the column's type (--types "
+                    f"'{name}=category')."
+                )
+            return self._category(name, counts)
+        if share == 1:
+            raise TunerError(
+                f"Column {name!r} cannot be read as {column.kind}s: it holds values such as {unread[0]!r}."
+            )
+        if unread:
+            message = (
+                f"{strays} value(s) of {name!r}, such as {unread[0]!r}, are not {column.kind}s and count as missing."
+            )
+            self.findings.append(Finding("unreadable_values", [name], message))
+        return replace(column, missing=[*self.missing_values, *unread])
+
+    def _best_reading(self, name: str, texts: list[str], forced: str | None) -> tuple[Column | None, list[str]]:
+        """The kind that most of the values fit, if any, and the values that do not."""
+        sample = spread_sample(texts)
+        numeric = sum(to_number(t) is not None or to_number(t, ",") is not None for t in sample) >= max(
+            len(sample) / 2, 1
+        )
+        if forced == "date" or (
+            forced is None and looks_like_dates(texts) and (not numeric or all(map(_is_compact_date, sample)))
+        ):
+            formats = date_formats(name, texts, self.reading.day_first)
+            return Column(name, "date", formats=formats), [
+                texts[i] for i in np.flatnonzero(np.isnan(parse_dates(texts, formats)))
+            ]
+        if forced == "number" or (numeric and not any(map(_CODE.fullmatch, texts))):
+            decimal = self._decimal(name, texts)
+            column = Column(name, "number", decimal=decimal, percent=any(text.endswith("%") for text in sample))
+            return column, [text for text in texts if column.number(text) is None]
+        if sum(to_hours(text) is not None for text in sample) > len(sample) / 2:
+            return Column(name, "time"), [text for text in texts if to_hours(text) is None]
+        return None, []
+
+    def _decimal(self, name: str, texts: list[str], trained: str | None = None) -> str:
+        return self.reading.decimal or decimal_mark(name, texts, self._table_decimal or trained, self.separator)
+
+    @cached_property
+    def _table_decimal(self) -> str | None:
+        marks: Counter[str | None] = Counter()
+        for _, values in self.frame.head(1000).items():
+            if values.dtype.kind == "O":
+                marks[shown_decimal([text.strip() for text in values.tolist() if isinstance(text, str)])] += 1
+            elif values.dtype.kind == "f" and (values.dropna() % 1).any():
+                marks["."] += 1
+        return next((mark for mark, _ in marks.most_common() if mark), None)
+
+
+def _is_categorical(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.CategoricalDtype)
+
+
+def _is_compact_date(text: str) -> bool:
+    return bool(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", text))
+
+
+def _holds_compact_dates(values: pd.Series) -> bool:
+    if values.dtype.kind not in "iuf" or not 1.9e7 < np.nan_to_num(values.head(100).astype(float).max()) < 2.1e7:
+        return False
+    return all(map(_is_compact_date, distinct_texts(values)[1]))
+
+
+def _finished(column: Column, numbers: np.ndarray) -> Typed:
+    if column.kind == "date":
+        parts = date_parts(np.unique(numbers[np.isfinite(numbers)]))
+        column.parts = [part for part in range(parts.shape[1]) if part == 0 or len(np.unique(parts[:, part])) > 1]
+    elif column.kind == "number":
+        sample = numbers[:: max(1, len(numbers) // 1000)]
+        sample = sample[np.isfinite(sample)]
+        if len(sample) and abs(sample[0]) > 1000 * np.ptp(sample) > 0:
+            column.shift = float(sample.min())
+    return Typed(column, numbers)
+
+
+def describe(column: Column) -> str:
+    if column.kind == "category":
+        return f"category, {len(column.levels):,} levels"
+    if column.formats:
+        return f"date, {' or '.join(column.formats)}"
+    return column.kind + (", decimal comma" if column.decimal == "," else "") + (", percent" if column.percent else "")

@@ -1,0 +1,111 @@
+"""CSV and its relatives, compressed or not."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+from pandas.io.common import get_handle
+
+from tuner.config import Reading
+from tuner.data.layout import Layout, filled, find_layout, names_in
+from tuner.errors import TunerError
+
+_SAMPLE_BYTES = 16_000_000
+_SAMPLE_CELLS = 30_000
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+# What pandas may convert unaided. Leading zeros mark a code, and are kept.
+_PLAIN_NUMBER = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?)?")
+
+
+@dataclass(frozen=True)
+class DelimitedFile:
+    path: Path
+    encoding: str
+    separator: str
+    layout: Layout
+    sample: list[list[str]]  # the first rows of data
+    estimated_rows: float
+
+    def batches(self, batch_cells: int, as_text: Collection[str]) -> Iterator[pd.DataFrame]:
+        """Columns are numbered. Those of plain numbers are converted, unless named in `as_text`."""
+        names = self.layout.names
+        width = max([len(names), *map(len, self.sample)]) + 1  # one spare, to catch overlong rows
+        columns = zip(*(row for row in self.sample if len(row) >= len(names)), strict=False)
+        plain = {
+            place
+            for place, (name, cells) in enumerate(zip(names, columns, strict=False))
+            if name not in as_text
+            and all(
+                _PLAIN_NUMBER.fullmatch(cell) and (self.separator == "," or not re.search(r"\.\d{3}$", cell))
+                for cell in cells
+            )
+        }
+        batches = pd.read_csv(
+            self.path,
+            sep=self.separator,
+            encoding=self.encoding,
+            skiprows=self.layout.first_row,
+            names=range(width),
+            index_col=False,
+            dtype={place: str for place in range(len(names)) if place not in plain},
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            low_memory=False,
+            chunksize=max(batch_cells // width, 100),
+        )
+        with batches:
+            for batch in batches:
+                for row in batch.index[batch.iloc[:, len(names) :].notna().any(axis=1)][:1]:
+                    raise TunerError(
+                        f"Data row {row + 1} of {self.path.name} has more cells than the header's {len(names)}. "
+                        f"Put quotes around values that contain {self.separator!r}."
+                    )
+                yield batch.iloc[:, : len(names)]
+
+
+def inspect_delimited(path: Path, reading: Reading, expected: Collection[str]) -> DelimitedFile:
+    with get_handle(path, "rb", compression="infer", is_text=False) as opened:
+        start = opened.handle.read(_SAMPLE_BYTES)
+    whole = len(start) < _SAMPLE_BYTES
+    if not whole:
+        start = start.rstrip(bytes(range(128, 256)))  # the cut may have split a character
+    encoding = reading.encoding or _encoding(start, path)
+    text = start[:2_000_000].decode(encoding, errors="ignore").lstrip("\ufeff")
+    separator = max(_SEPARATORS, key=lambda mark: _fit(mark, _rows(text, mark, 40), expected))
+    width = max(map(len, _rows(text, separator, 40)), default=1)
+    rows = _rows(text, separator, min(max(_SAMPLE_CELLS // max(width, 1), 40), 300))
+    layout = find_layout(rows, expected, reading.header)
+    size = len(start) if whole else max(path.stat().st_size, len(start))
+    estimated_rows = size * (start.count(b"\n") + 1) / len(start)
+    return DelimitedFile(path, encoding, separator, layout, rows[layout.first_row :], estimated_rows)
+
+
+def _encoding(start: bytes, path: Path) -> str:
+    match = charset_normalizer.from_bytes(
+        start, cp_isolation=["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"], threshold=1
+    ).best()
+    if match is None:
+        raise TunerError(f"{path.name} is not UTF-8, UTF-16 or Windows text. If it is text, name its `encoding`.")
+    return match.encoding
+
+
+def _rows(text: str, separator: str, count: int) -> list[list[str]]:
+    return list(islice(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True), count))
+
+
+def _fit(separator: str, rows: list[list[str]], expected: Collection[str]) -> tuple[bool, bool, float, bool]:
+    """How well a separator explains the rows: it reveals the expected names, and gives rows of one width."""
+    widths = Counter(len(row) for row in rows if filled(row))
+    width, count = widths.most_common(1)[0] if widths else (1, 0)
+    named = any(names_in(row, expected) and (len(row) > 1) == (width > 1) for row in rows)
+    regular = count / max(widths.total(), 1)
+    is_usual = separator != " " and width > 1
+    return named and (separator != " " or regular > 0.9), is_usual, regular * is_usual, separator == "," and width == 1

@@ -1,0 +1,104 @@
+"""Where the table sits in a sheet or text file: its header, and the rows around it that are not data."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.limits import check_columns
+from tuner.errors import TunerError
+from tuner.runtime.cells import to_number, to_text
+
+Rows = Sequence[Sequence[Any]]
+_SUMMARY_LABEL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|average:?|mean:?", re.I)
+_FOOTER_ROWS = 6
+
+
+@dataclass(frozen=True)
+class Layout:
+    first_row: int  # of the data
+    names: list[str]  # blank where the header is
+
+
+def filled(row: Sequence[Any]) -> list[str]:
+    return [text for text in map(to_text, row) if text]
+
+
+def names_in(row: Sequence[Any], expected: Collection[str]) -> int:
+    return len({text.lower() for text in filled(row)} & {name.lower() for name in expected})
+
+
+def find_layout(rows: Rows, expected: Collection[str], header: bool | None) -> Layout:
+    """`expected` are column names that the caller will ask for, which tell the header from title rows."""
+    check_columns(max(map(len, rows), default=0))
+    widths = [len(filled(row)) for row in rows]
+    if not any(widths):
+        raise TunerError("The table is empty. It needs a header and some rows.")
+    usual = Counter(width for width in widths if width).most_common(1)[0][0]
+    wide = [place for place, width in enumerate(widths) if width >= max(0.6 * usual, min(usual, 2))]
+    named = max(wide[:30], key=lambda place: names_in(rows[place], expected))
+    is_named = names_in(rows[named], expected) > 0
+    if header is None and not is_named and any(re.fullmatch(r"column_\d+", name) for name in expected):
+        header = False
+    if header is False:
+        return Layout(wide[0], [f"column_{place + 1}" for place in range(max(map(len, rows[wide[0] :])))])
+    top = named if is_named else next(place for place in wide if widths[place] >= 0.8 * usual)
+    if header is None and not is_named and _looks_like_data(rows[top]):
+        raise TunerError(
+            f"Row {top + 1} looks like data, not column names: {', '.join(filled(rows[top])[:5])}. If there is no "
+            f"header, set header = false (--no-header): the columns are then column_1 to column_{len(rows[top])}. "
+            "If these are the names, set header = true (--header)."
+        )
+    names = [to_text(cell) for cell in rows[top]]
+    below = [row for row in rows[top + 1 :] if filled(row)]
+    if below and all(len(row) == len(names) + 1 for row in below) and all(to_text(row[-1]) for row in below):
+        names.insert(0, "")  # R writes row names without a heading
+    return Layout(top + 1, names)
+
+
+def _looks_like_data(row: Sequence[Any]) -> bool:
+    cells = filled(row)
+    return sum(to_number(cell) is not None or to_number(cell, ",") is not None for cell in cells) > len(cells) / 4
+
+
+def name_columns(frame: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:
+    """Give `frame` tidy names. Columns with neither a name nor a value are margins, and go."""
+    texts = [re.sub(r"^Unnamed: \d+$", "", to_text(name)) for name in names]
+    check_columns(len(texts))
+    kept = [place for place, text in enumerate(texts) if text or not _blank(frame.iloc[:, place]).all()]
+    tidy = [texts[place] or f"unnamed_{number + 1}" for number, place in enumerate(kept)]
+    if twice := [name for name, count in Counter(tidy).items() if count > 1]:
+        raise TunerError(f"Two columns are named {twice[0]!r}. Rename or remove one.")
+    return (frame if len(kept) == len(texts) else frame.iloc[:, kept]).set_axis(tidy, axis=1)
+
+
+def _blank(values: pd.Series) -> np.ndarray:
+    if values.dtype.kind != "O":
+        return values.isna().to_numpy()
+    return (values.isna() | values.astype(str).str.strip().eq("")).to_numpy()
+
+
+def without_filler(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop blank rows, and the header where files were joined end to end."""
+    suspects = np.arange(len(frame))
+    for name, values in frame.items():
+        cells = values.iloc[suspects]
+        suspects = suspects[_blank(cells) | (cells.dtype.kind == "O" and cells.eq(name).to_numpy())]
+        if not len(suspects):
+            return frame
+    return frame.drop(index=frame.index[suspects])
+
+
+def footer_length(frame: pd.DataFrame) -> int:
+    """How many of the last rows are totals or notes."""
+    for length, place in enumerate(range(len(frame) - 1, max(len(frame) - 1 - _FOOTER_ROWS, -1), -1)):
+        cells = {name: to_text(value) for name, value in frame.iloc[place].dropna().items() if to_text(value)}
+        name, first = next(iter(cells.items()))
+        is_note = len(cells) == 1 and frame.shape[1] > 2 and " " in first and name == frame.columns[0]
+        if not (is_note or _SUMMARY_LABEL.fullmatch(first)) or frame[name].eq(frame[name].iloc[place]).sum() > 1:
+            return length
+    return 0

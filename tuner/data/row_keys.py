@@ -1,0 +1,37 @@
+"""A stable hash per row, equal for rows that must stay on one side of every split."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+
+def scramble(keys: np.ndarray) -> np.ndarray:
+    """The SplitMix64 finaliser. Spelled out because stored studies rely on it never changing."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def hash_numbers(numbers: np.ndarray) -> np.ndarray:
+    # The last bits go, because readers of text differ in them.
+    bits = np.where(np.isnan(numbers), -1.2345e300, numbers + 0.0).astype(float).view(np.uint64)
+    return (bits + np.uint64(1 << 11)) >> np.uint64(12)
+
+
+def row_keys(hashed_columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Copies of a row share its key, unless the columns have so few values that chance alone repeats it."""
+    keys = np.zeros(len(hashed_columns[0]), np.uint64)
+    for hashed in hashed_columns:
+        keys = scramble(keys + hashed + np.uint64(1))
+    repeated = np.flatnonzero(pd.Index(keys).duplicated())
+    expected = np.full(len(repeated), float(len(keys)))
+    for hashed in hashed_columns:
+        if not len(repeated):
+            return keys
+        codes = pd.factorize(hashed)[0]
+        expected *= np.bincount(codes)[codes[repeated]] / len(keys)
+        repeated, expected = repeated[expected >= 1], expected[expected >= 1]
+    occurrence = pd.Series(repeated).groupby(keys[repeated]).cumcount().to_numpy(np.uint64)
+    keys[repeated] = scramble(keys[repeated] + occurrence + np.uint64(1))
+    return keys

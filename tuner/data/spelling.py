@@ -1,0 +1,126 @@
+"""How a table spells numbers and dates. What the values leave open is asked, not guessed."""
+
+import re
+from collections import Counter
+from datetime import datetime
+
+import numpy as np
+
+from tuner.errors import TunerError
+from tuner.runtime.cells import parse_dates, to_number
+
+_SAMPLE = 500
+_DATE_SHAPE = re.compile(
+    r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4})?(\W|T|$)|\d{8}(T|$)|.*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d|\d\d?[a-z]{3}\d{4}",
+    re.I,
+)
+_TIMES = (
+    "",
+    " %H:%M",
+    " %H:%M:%S",
+    " %H:%M:%S.%f",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+    ", %H:%M:%S",
+    ", %I:%M:%S %p",
+    " %H:%M:%S %z",
+)
+_PLAIN_DATES = (
+    *(
+        "%Y/%m/%d",
+        "%Y.%m.%d",
+        "%d.%m.%Y",
+        "%d.%m.%y",
+        "%m/%Y",
+        "%d%b%Y",
+        "%a, %d %b %Y",
+        "%A, %B %d, %Y",
+        "%A, %d %B %Y",
+    ),
+    *(
+        form.replace("M", month)
+        for month in ("%b", "%B")
+        for form in ("%d M %Y", "%d-M-%Y", "%d-M-%y", "%d M %y", "M %d, %Y", "M %d %Y", "M %Y", "M-%y", "%d/M/%Y")
+    ),
+)
+_OPEN_DATES = {
+    day_first: tuple(mark.join((*order, year)) for mark in "/-" for year in ("%Y", "%y"))
+    for day_first, order in ((True, ("%d", "%m")), (False, ("%m", "%d")))
+}
+
+
+def spread_sample(texts: list[str]) -> list[str]:
+    return texts[:: max(1, len(texts) // _SAMPLE)]
+
+
+def shown_decimal(texts: list[str]) -> str | None:
+    """The decimal mark that these values prove, as 1,5 does and 1,500 does not."""
+    votes: Counter[str] = Counter()
+    for text in spread_sample([text for text in texts if "," in text or "." in text]):
+        marks = [mark for mark in ".," if to_number(text, mark) is not None]
+        votes.update(marks if len(marks) == 1 else [])
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def decimal_mark(name: str, texts: list[str], elsewhere: str | None, separator: str) -> str:
+    """`elsewhere` is the mark that the rest of the table shows."""
+    if mark := shown_decimal(texts) or elsewhere:
+        return mark
+    marks = "," if separator in "\t| " else ",." if separator == ";" else ""
+    for text in texts if marks else ():
+        if any(mark in text for mark in marks) and to_number(text) != to_number(text, ","):
+            raise TunerError(
+                f"In column {name!r}, {text!r} could be {to_number(text):g} or {to_number(text, ','):g}. "
+                "Set `decimal` to '.' or ',' (--decimal) to say which is the decimal mark."
+            )
+    return "."
+
+
+def looks_like_dates(texts: list[str]) -> bool:
+    sample = texts[:: max(1, len(texts) // 20)]
+    return sum(bool(_DATE_SHAPE.match(text)) for text in sample) > len(sample) / 2
+
+
+def date_formats(name: str, texts: list[str], day_first: bool | None, if_open: bool | None = None) -> list[str]:
+    """The formats that read most of `texts`. `if_open` settles day-first only where the values do not."""
+    readings = {order: _cover(texts, order) for order in ((True, False) if day_first is None else (day_first,))}
+    unread = {order: int(np.isnan(days).sum()) for order, (_, days) in readings.items()}
+    best = min(unread, key=lambda order: (unread[order], order != if_open))
+    if len(readings) == 2 and unread[True] == unread[False] and if_open is None:
+        for place in np.flatnonzero(np.abs(readings[True][1] - readings[False][1]) > 0)[:1]:
+            raise TunerError(
+                f"In column {name!r}, {texts[place]!r} could be day first or month first. Set day_first = true "
+                "(--day-first) or false (--no-day-first)."
+            )
+    return readings[best][0]
+
+
+def is_day_first(formats: list[str]) -> bool | None:
+    orders = (order for order, dates in _OPEN_DATES.items() for spelling in formats if spelling.startswith(dates))
+    return next(orders, None)
+
+
+def _cover(texts: list[str], day_first: bool) -> tuple[list[str], np.ndarray]:
+    candidates = [date + time for time in _TIMES for date in (*_OPEN_DATES[day_first], *_PLAIN_DATES)]
+    formats: list[str] = []
+    days = parse_dates(texts, formats)
+    tried = np.zeros(len(texts), bool)
+    for _ in range(6):
+        waiting = np.flatnonzero(np.isnan(days) & ~tried)
+        if not len(waiting):
+            break
+        tried[waiting[0]] = True
+        if spelling := next((candidate for candidate in candidates if _fits(texts[waiting[0]], candidate)), None):
+            formats.append(spelling)
+            days = parse_dates(texts, formats)
+    return formats, days
+
+
+def _fits(text: str, spelling: str) -> bool:
+    if text.count(":") < spelling.count(":") or (":" in text) != (":" in spelling):
+        return False
+    try:
+        datetime.strptime(text, spelling)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,111 @@
+"""The column to predict: which task it sets, and its labels."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tuner.config import StudyConfig
+from tuner.data.column_types import ColumnTyper
+from tuner.data.limits import MAX_CLASSES
+from tuner.errors import TunerError, did_you_mean
+from tuner.metrics import METRICS
+from tuner.runtime.cells import to_text
+
+_NO_LABEL = {"nan", "?", "n/a", "#n/a", "null", "<na>", "na", "\\n"}
+_NAMES_A_CLASS = re.compile(r"class|label|type|categor|species|cluster|segment|digit", re.I)
+_NAMES_AN_AMOUNT = re.compile(r"grade|score|mark|count|rating|price|points|number|amount|response|profit|units", re.I)
+
+
+@dataclass(frozen=True)
+class Target:
+    task: str
+    values: np.ndarray  # numbers, or places in `classes`; NaN where missing
+    classes: list[Any] | None = None
+
+    def place_of(self, label: Any) -> int:
+        """The positive class: `label` or, by default, the last."""
+        texts = [to_text(known) for known in self.classes or []]
+        if label is None:
+            return len(texts) - 1
+        if self.task != "binary":
+            raise TunerError(f"positive_class applies to two classes, and this task is {self.task}. Remove it.")
+        if to_text(label) not in texts:
+            raise TunerError(f"positive_class {label!r} is not a label. {did_you_mean(str(label), texts)}")
+        return texts.index(to_text(label))
+
+
+def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source: bool) -> Target:
+    values = typer.frame[name]
+    wants_numbers = config.task == "regression" or (config.task is None and _metric_reads(config) == "values")
+    forced = config.types.get(name) or ("number" if wants_numbers else None)
+    typed = typer.type_of(name, forced)
+    kind, numbers = typed.column.kind, np.where(np.isinf(typed.numbers), np.nan, typed.numbers)
+    if kind == "date":
+        raise TunerError(f"The target {name!r} holds dates. Predict a number instead, such as the days until then.")
+    if kind == "category":
+        levels = typed.column.levels
+        is_code_list = all(re.fullmatch(r"[A-Z]{2}", level) for level in levels)  # where NA is a place
+        unlabelled = [code for code, level in enumerate(levels) if level.lower() in _NO_LABEL and not is_code_list]
+        numbers[np.isin(numbers, unlabelled)] = np.nan
+    distinct, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)
+    distinct, firsts, counts = (array[~np.isnan(distinct)] for array in (distinct, firsts, counts))
+    if len(distinct) < 2:
+        held = f"the one value {to_text(values.iloc[firsts[0]])!r}" if len(distinct) else "no values"
+        raise TunerError(
+            f"The target {name!r} holds {held}, so there is nothing to predict: one class or a constant. "
+            "Choose a target that varies."
+        )
+    wants_classes = config.task is not None or _metric_reads(config) is not None
+    if wants_numbers or not (wants_classes or kind in ("category", "boolean") or _are_classes(name, distinct, counts)):
+        return Target("regression", numbers)
+    _check_classes(name, config.task, len(distinct), int(counts.sum()))
+    if typed_source or kind == "category":
+        labels = [_plain(label) for label in values.iloc[firsts]]
+    else:
+        as_label: Any = bool if kind == "boolean" else float if (distinct % 1).any() else int
+        labels = [as_label(number) for number in distinct]
+    if len({isinstance(label, str) for label in labels}) > 1:
+        labels = [to_text(label) for label in labels]
+    places = np.argsort(np.argsort(np.array(labels, dtype=object)))
+    codes = np.append(places, np.nan)[np.searchsorted(distinct, numbers)]
+    return Target("binary" if len(labels) == 2 else "multiclass", codes, sorted(labels))
+
+
+def _metric_reads(config: StudyConfig) -> str | None:
+    return METRICS[config.metric].reads if isinstance(config.metric, str) and config.metric in METRICS else None
+
+
+def _plain(label: Any) -> Any:
+    label = label.item() if isinstance(label, np.generic) and not isinstance(label, pd.Timestamp) else label
+    return label if isinstance(label, bool | int | float) else str(label).strip()
+
+
+def _are_classes(name: str, distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether numbers are class codes: two values, or a few consecutive whole ones that are each common."""
+    if len(distinct) == 2:
+        return True
+    if (distinct % 1).any() or _NAMES_AN_AMOUNT.search(name):
+        return False
+    if _NAMES_A_CLASS.search(name):
+        return counts.mean() >= 5
+    is_tally = (
+        len(distinct) > 3 and distinct[0] == 0 and (np.diff(counts[1:]) < 0).all() and counts[0] > 10 * counts[-1]
+    )
+    return (
+        np.ptp(distinct) < min(10, len(distinct) + 1)
+        and counts.mean() >= (25 if len(distinct) == 3 else 50)
+        and not is_tally
+    )
+
+
+def _check_classes(name: str, task: str | None, n_classes: int, n_rows: int) -> None:
+    if task == "binary" and n_classes > 2:
+        raise TunerError(f"The task is binary, but the target {name!r} has {n_classes} classes. Use task multiclass.")
+    if n_classes > MAX_CLASSES or (n_classes > 20 and n_classes > n_rows / 2):
+        raise TunerError(
+            f"The target {name!r} has {n_classes:,} different labels in {n_rows:,} rows; the limit is {MAX_CLASSES} "
+            "classes, with two rows each on average. Merge rare labels or, if they are amounts, set task regression."
+        )

@@ -1,0 +1,131 @@
+"""scikit-learn estimators that tune as they fit."""
+
+import uuid
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from tuner.api import tune
+from tuner.config import StudyConfig
+from tuner.runtime.cells import to_text
+
+_TARGET, _WEIGHT, _GROUP = "(target)", "(weight)", "(group)"
+
+
+class _Tuned(BaseEstimator):
+    """Each fit is a study of its own, named `name` and a random suffix. `settings` takes any other study setting."""
+
+    def __init__(
+        self,
+        time_budget: float | None = None,
+        trials: int | None = None,
+        metric: Any = None,
+        backends: list[str] | None = None,
+        seed: int = StudyConfig.model_fields["seed"].default,
+        n_jobs: int | None = None,
+        cv: Any = None,
+        name: str | None = None,
+        settings: dict[str, Any] | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.time_budget = time_budget
+        self.trials = trials
+        self.metric = metric
+        self.backends = backends
+        self.seed = seed
+        self.n_jobs = n_jobs
+        self.cv = cv
+        self.name = name
+        self.settings = settings
+        self.progress = progress
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.non_deterministic = self.trials is None or self.time_budget is not None
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        frame = self._frame(X, reset=True)
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        extras = {_WEIGHT: sample_weight, _GROUP: groups}
+        extras = {name: column_or_1d(values) for name, values in extras.items() if values is not None}
+        check_consistent_length(frame, y, *extras.values())
+        stated = {
+            key: value for key, value in self.get_params(deep=False).items() if value is not None and key != "settings"
+        }
+        stated |= {key: column for key, column in (("weight", _WEIGHT), ("group", _GROUP)) if column in extras}
+        stated |= {"name": f"{self.name or type(self).__name__}-{uuid.uuid4().hex[:8]}", "task": self._task(y)}
+        self.result_ = result = tune(frame.assign(**{_TARGET: y}, **extras), _TARGET, **(self.settings or {}) | stated)
+        self.model_, self.best_params_, self.best_score_ = result.model, result.best_params, result.score.value
+        self.feature_importances_ = (
+            result.model.importances().reindex(map(to_text, frame.columns), fill_value=0).to_numpy()
+        )
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        frame = self._frame(X)
+        return self.model_.predict(frame)
+
+    def _task(self, y: np.ndarray) -> str:
+        return "regression"
+
+    def _frame(self, X: Any, reset: bool = False) -> pd.DataFrame:
+        if not reset:
+            check_is_fitted(self)
+        X = X.to_pandas() if hasattr(X, "to_pandas") else X
+        if not isinstance(X, pd.DataFrame):
+            X = check_array(
+                X,
+                dtype="numeric" if _is_numeric(X) else None,
+                ensure_all_finite=False,
+                ensure_min_samples=2 if reset else 1,
+            )
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(self.n_features_in_)])
+        return pd.DataFrame(X).set_axis(list(names), axis=1)
+
+
+def _is_numeric(X: Any) -> bool:
+    values = np.asarray(X)
+    return values.dtype.kind not in "OUS" or not any(isinstance(value, str) for value in values.flat)
+
+
+class TunedRegressor(RegressorMixin, _Tuned):
+    __doc__ = _Tuned.__doc__
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        frame = self._frame(X)
+        return self.model_.predict_interval(frame, coverage)
+
+
+class TunedClassifier(ClassifierMixin, _Tuned):
+    __doc__ = _Tuned.__doc__
+
+    def _task(self, y: np.ndarray) -> str:
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        return "binary" if len(self.classes_) == 2 else "multiclass"
+
+    def predict(self, X: Any) -> np.ndarray:
+        labels = super().predict(X)
+        return self.classes_[self._places(labels)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        frame = self._frame(X)
+        # A class whose rows all have no weight is unknown to the model.
+        probabilities = np.zeros((len(frame), len(self.classes_)))
+        probabilities[:, self._places(self.model_.classes_)] = self.model_.predict_proba(frame)
+        return probabilities
+
+    def _places(self, labels: np.ndarray) -> np.ndarray:
+        places = {to_text(label): place for place, label in enumerate(self.classes_)}
+        codes, distinct = pd.factorize(labels)
+        return np.array([places[to_text(label)] for label in distinct], int)[codes]

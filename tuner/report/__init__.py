@@ -1,0 +1,1 @@
+"""The score, the verdict and the page that shows them."""

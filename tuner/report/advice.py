@@ -1,0 +1,85 @@
+"""What to change next, tied to what was measured, as lines to paste into a study file."""
+
+import json
+from typing import Any
+
+from tuner.report import probes
+from tuner.search.space import NUMBERS, Space
+
+_EDGE_PARAMETERS = ("learning_rate", "max_depth", "max_leaves", "subsample", "min_samples_leaf", "max_features", "l2")
+
+
+def edges(space: Space, best: dict[str, Any]) -> list[dict[str, Any]]:
+    """Best values at an end of their range, where the range could go further."""
+    found = []
+    for name in _EDGE_PARAMETERS:
+        dimension: Any = space.dimensions.get(name)
+        if name in best and hasattr(dimension, "low") and dimension.low < dimension.high:
+            value, number = best[name], NUMBERS[name]
+            low = max(dimension.low / 2, number.legal[0]) if value <= dimension.low * 1.03 else dimension.low
+            high = min(dimension.high * 2, number.legal[1]) if value >= dimension.high / 1.03 else dimension.high
+            low, high = (int(low), int(high)) if number.is_whole else (low, high)
+            if (low, high) != (dimension.low, dimension.high):
+                found.append({"name": name, "value": value, "low": low, "high": high})
+    return found
+
+
+def advice(facts: dict[str, Any], suspects: list[str], settings: dict[str, Any]) -> list[dict[str, str]]:
+    verdict, best, items = facts["verdict"], facts["best_params"], []
+
+    def add(text: str, paste: str = "") -> None:
+        items.append({"text": text, "paste": paste})
+
+    def quoted(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    more = (
+        f"time_budget = {4 * settings['time_budget']:g}"
+        if settings["time_budget"]
+        else f"trials = {4 * settings['trials']}"
+        if settings["trials"]
+        else "time_budget = 240"
+    )
+    if verdict == "suspect_leak":
+        add(
+            "If the suspect columns are not known when you predict, leave them out.",
+            f"drop = {quoted([*settings['drop'], *suspects])}",
+        )
+    elif verdict == "no_signal":
+        add("More budget will not help. The table needs more rows, or columns that bear on the target.")
+    elif verdict == "overfit":
+        leaf = max(20, 2 * best.get("min_samples_leaf", 10))
+        add(
+            "Let early stopping choose n_estimators, and hold the trees back.",
+            f"[space]\nmax_depth = {{ low = 1, high = 5 }}\nmin_samples_leaf = {{ low = {leaf}, high = {5 * leaf} }}",
+        )
+    elif verdict == "underfit":
+        cap = f"\nmax_rounds = {4 * settings['max_rounds']}" * (best["n_estimators"] >= settings["max_rounds"])
+        add("Give the model more rounds and room.", f"{more}{cap}\n\n[space]\nmax_depth = {{ low = 4, high = 16 }}")
+    elif facts["late_gain"] is None:
+        add("Too few trials were completed to say whether the search had settled.", more)
+    elif facts["late_gain"] > 0.005:
+        add(
+            f"The later half of the search still lowered the error by {facts['late_gain']:.1%}, so more "
+            "budget may help.",
+            more,
+        )
+    else:
+        add(
+            f"The later half of the search lowered the error by {facts['late_gain']:.1%}. More budget is "
+            "unlikely to help; new columns or rows might."
+        )
+    if any(row["name"] == probes.LINEAR and row["low"] <= 0 for row in facts["baselines"]) and verdict == "good":
+        add("A linear model does as well, within noise, and is simpler to explain.")
+    for finding in facts["findings"]:
+        if finding["kind"] == "time_order":
+            add(
+                "To predict later rows from earlier ones, validate in time order.",
+                f"time_column = {quoted(finding['columns'][0])}",
+            )
+    for edge in facts["edges"] if verdict == "good" else []:
+        add(
+            f"The best {edge['name']}, {edge['value']:.3g}, is at the edge of its range.",
+            f"[space]\n{edge['name']} = {{ low = {edge['low']:g}, high = {edge['high']:g} }}",
+        )
+    return items

@@ -1,0 +1,58 @@
+"""How the champion errs on the untouched rows."""
+
+from typing import Any
+
+import numpy as np
+
+from tuner.data.dataset import Dataset
+from tuner.metrics import Weights, confusion, named_metric, ranked_counts
+from tuner.runtime.model import Model, interval_bounds, to_probabilities
+from tuner.search.nested import Judged
+
+_POINTS = 600
+_MOST_CLASSES_SHOWN = 30
+
+
+def quality(data: Dataset, judged: Judged, model: Model) -> dict[str, Any]:
+    target, weight = data.target[judged.rows], None if data.weight is None else data.weight[judged.rows]
+    if data.classes:
+        return _classification(data, target, weight, judged)
+    predictions, shown = judged.predictions, np.random.default_rng(0).permutation(len(target))[:_POINTS]
+    lower, upper = interval_bounds(model.intervals or {}, predictions, 0.9).T
+    figures = {name: named_metric(name)(target, predictions, weight) for name in ("mae", "mse", "rmse", "r2")}
+    figures["coverage_of_90_interval"] = float(np.mean((lower <= target) & (target <= upper)))
+    return {"figures": figures, "actual": target[shown].tolist(), "predicted": predictions[shown].tolist()}
+
+
+def _classification(data: Dataset, target: np.ndarray, weight: Weights, judged: Judged) -> dict[str, Any]:
+    probabilities, size = to_probabilities(judged.raw), len(data.classes or ())
+    figures = {
+        name: named_metric(name, data.positive)(target, probabilities, weight)
+        for name in ("log_loss", "roc_auc", "average_precision", "brier")
+    }
+    figures |= {
+        name: named_metric(name, data.positive)(target, judged.predictions, weight)
+        for name in ("accuracy", "balanced_accuracy", "f1")
+    }
+    # With more than two classes, the question is whether the most probable class is right.
+    scores, hits = (
+        (probabilities[:, data.positive], target == data.positive)
+        if size == 2
+        else (probabilities.max(axis=1), probabilities.argmax(axis=1) == target)
+    )
+    true, false = ranked_counts(hits, scores, weight)
+    steps = np.unique(np.linspace(1, len(true) - 1, 150).astype(int))
+    bins = np.array_split(np.argsort(scores), int(np.clip(len(scores) // 30, 1, 10)))
+    shown = np.sort(np.argsort(-np.bincount(target, minlength=size), kind="stable")[:_MOST_CLASSES_SHOWN])
+    return {
+        "figures": figures,
+        "recall": (true[steps] / (true[-1] or 1)).tolist(),
+        "precision": (true[steps] / (true + false)[steps]).tolist(),
+        "false_positive_rate": (false[steps] / (false[-1] or 1)).tolist(),
+        "forecast": [scores[rows].mean() for rows in bins],
+        "observed": [hits[rows].mean() for rows in bins],
+        "classes": [str((data.classes or [])[place]) for place in shown],
+        "confusion": confusion(target, judged.predictions.argmax(axis=1), None, size)[np.ix_(shown, shown)]
+        .astype(int)
+        .tolist(),
+    }

@@ -1,0 +1,111 @@
+"""Trees in their library's own file format. A library is imported only when a model uses it."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+
+class Booster(ABC):
+    library: ClassVar[str]
+    suffix: ClassVar[str]
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return {"content": self.content}
+
+    @abstractmethod
+    def margins(self, features: np.ndarray) -> np.ndarray:
+        """The sum of the trees, as rows × outputs."""
+
+    @abstractmethod
+    def contributions(self, features: np.ndarray) -> np.ndarray:
+        """The library's SHAP values, as rows × outputs × (features + 1), the expected value last."""
+
+    @abstractmethod
+    def gains(self) -> np.ndarray:
+        """How much the splits on each feature lowered the training loss."""
+
+
+class LightGBMBooster(Booster):
+    library, suffix = "lightgbm", "txt"
+
+    @cached_property
+    def native(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.content.decode())
+
+    def margins(self, features: np.ndarray) -> np.ndarray:
+        threads = 1 if len(features) < 64 else 0
+        return self.native.predict(features, raw_score=True, num_threads=threads).reshape(len(features), -1)
+
+    def contributions(self, features: np.ndarray) -> np.ndarray:
+        return self.native.predict(features, pred_contrib=True).reshape(len(features), -1, features.shape[1] + 1)
+
+    def gains(self) -> np.ndarray:
+        return self.native.feature_importance("gain")
+
+
+class XGBoostBooster(Booster):
+    library, suffix = "xgboost", "ubj"
+
+    @cached_property
+    def native(self) -> Any:
+        import xgboost
+
+        return xgboost.Booster(model_file=bytearray(self.content))
+
+    @cached_property
+    def _outputs(self) -> int:
+        blank = np.zeros((1, self.native.num_features()), np.float32)
+        return self.native.inplace_predict(blank, predict_type="margin").size
+
+    def _no_margin(self, features: np.ndarray) -> np.ndarray:
+        # Without a base margin XGBoost adds an intercept of its own, which training did not use.
+        return np.zeros((len(features), self._outputs), np.float32)
+
+    def margins(self, features: np.ndarray) -> np.ndarray:
+        margins = self.native.inplace_predict(features, predict_type="margin", base_margin=self._no_margin(features))
+        return margins.reshape(len(features), -1)
+
+    def contributions(self, features: np.ndarray) -> np.ndarray:
+        import xgboost
+
+        types = self.native.feature_types
+        rows = xgboost.DMatrix(
+            features, base_margin=self._no_margin(features), feature_types=types, enable_categorical=True
+        )
+        return self.native.predict(rows, pred_contribs=True, strict_shape=True)
+
+    def gains(self) -> np.ndarray:
+        gains = self.native.get_score(importance_type="total_gain")
+        return np.array([gains.get(f"f{place}", 0.0) for place in range(self.native.num_features())])
+
+
+class CatBoostBooster(Booster):
+    library, suffix = "catboost", "cbm"
+
+    @cached_property
+    def native(self) -> Any:
+        import catboost
+
+        return catboost.CatBoost().load_model(blob=self.content)
+
+    def margins(self, features: np.ndarray) -> np.ndarray:
+        return self.native.predict(features.copy(), prediction_type="RawFormulaVal").reshape(len(features), -1)
+
+    def contributions(self, features: np.ndarray) -> np.ndarray:
+        import catboost
+
+        values = self.native.get_feature_importance(catboost.Pool(features.copy()), type="ShapValues")
+        return values.reshape(len(features), -1, features.shape[1] + 1)
+
+    def gains(self) -> np.ndarray:
+        return self.native.get_feature_importance(type="PredictionValuesChange")
+
+
+BOOSTERS: dict[str, Any] = {kind.library: kind for kind in (LightGBMBooster, XGBoostBooster, CatBoostBooster)}

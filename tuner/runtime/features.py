@@ -1,0 +1,197 @@
+"""Columns that a booster gets besides the table's own, and the margins that it starts from.
+
+Each step is a record of plain arrays, learned on training rows, that maps a matrix to new columns.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+NEIGHBOURS = 32
+_BLOCK_CELLS = 500_000  # distances held at once, so that they stay in the processor's cache
+
+
+def combination_keys(matrix: np.ndarray, combinations: np.ndarray) -> np.ndarray:
+    """One integer per row and combination of columns. `combinations` is padded with -1."""
+    keys = np.tile(np.arange(len(combinations), dtype=np.uint64), (len(matrix), 1))
+    for columns in combinations.T:
+        values = matrix[:, columns]
+        bits = np.where(np.isnan(values) | (columns < 0), np.float32(-1e35), values + np.float32(0)).view(np.uint32)
+        keys = keys * np.uint64(0x9E3779B97F4A7C15) + bits
+    return keys
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Target and count encodings of columns, or of combinations of them."""
+
+    combinations: np.ndarray
+    keys: np.ndarray
+    table: np.ndarray  # a row per key, and a last one for keys never seen
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.keys)
+
+    def apply(self, matrix: np.ndarray) -> np.ndarray:
+        places = self._index.get_indexer(combination_keys(matrix, self.combinations).ravel())
+        return self.table[places].reshape(len(matrix), len(self.combinations) * self.table.shape[1])
+
+    def inputs(self) -> list[list[int]]:
+        return [columns[columns >= 0].tolist() for columns in self.combinations for _ in self.table.T]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Linear functions of columns, which are held to the range seen in training. With no columns, a constant."""
+
+    columns: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    centre: np.ndarray
+    coefficients: np.ndarray
+    intercept: np.ndarray
+
+    def centred(self, matrix: np.ndarray) -> np.ndarray:
+        values = np.clip(matrix[:, self.columns], self.low, self.high) - self.centre
+        values[np.isnan(values)] = 0
+        return values
+
+    def apply(self, matrix: np.ndarray) -> np.ndarray:
+        return self.centred(matrix) @ self.coefficients + self.intercept
+
+    def inputs(self) -> list[list[int]]:
+        return [[] for _ in self.intercept]
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """Differences and ratios of pairs of columns."""
+
+    pairs: np.ndarray
+
+    def apply(self, matrix: np.ndarray) -> np.ndarray:
+        first, second = matrix[:, self.pairs[:, 0]].astype(float), matrix[:, self.pairs[:, 1]].astype(float)
+        return np.clip(np.hstack([first - second, first / np.where(second == 0, np.nan, second)]), -1e30, 1e30)
+
+    def inputs(self) -> list[list[int]]:
+        return self.pairs.tolist() * 2
+
+
+@dataclass(frozen=True)
+class Space:
+    """Rows as points, in coordinates where a short distance means a like target."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    knee: np.ndarray  # beyond this, differences count logarithmically
+    stretch: np.ndarray
+
+    def locate(self, matrix: np.ndarray) -> np.ndarray:
+        # Whole numbers make 32-bit distances exact, so a row scores the same alone as in a batch.
+        bent = np.arcsinh((matrix[:, self.columns] - self.centre) / self.knee)
+        return np.rint(np.clip(np.nan_to_num(bent), -4, 4) * self.stretch).astype(np.float32)
+
+
+def squared_distances(points: np.ndarray, others: np.ndarray) -> Any:
+    """Yields slices of `points`, each with its squared distances to all `others`."""
+    left = np.column_stack([points, np.ones(len(points), np.float32), (points**2).sum(axis=1)])
+    right = np.vstack([-2 * others.T, (others**2).sum(axis=1), np.ones(len(others), np.float32)])
+    block = max(_BLOCK_CELLS // len(others), 16)
+    for start in range(0, len(points), block):
+        yield slice(start, start + block), left[start : start + block] @ right
+
+
+@dataclass(frozen=True)
+class Kernel(Space):
+    """The prediction of a kernel ridge regression: a smooth function, which trees draw poorly."""
+
+    centres: np.ndarray
+    width: np.ndarray
+    coefficients: np.ndarray
+
+    def basis(self, points: np.ndarray) -> np.ndarray:
+        basis = np.empty((len(points), len(self.centres)), np.float32)
+        for rows, squares in squared_distances(points, self.centres):
+            reach = np.sqrt(squares) / np.float32(self.width)
+            basis[rows] = (1 + reach) * np.exp(-reach)
+        return basis
+
+    def apply(self, matrix: np.ndarray) -> np.ndarray:
+        parts = np.array_split(self.locate(matrix), len(matrix) // 2000 + 1)
+        return np.vstack([self.basis(points) @ self.coefficients for points in parts])
+
+    def inputs(self) -> list[list[int]]:
+        return [[] for _ in self.coefficients.T]
+
+
+@dataclass(frozen=True)
+class Neighbours(Space):
+    """The average target of the nearest training rows, weighted sharply and broadly, and how near they are."""
+
+    points: np.ndarray
+    targets: np.ndarray  # a row per point: its value, or its class as zeros and a one
+    are_shares: np.ndarray
+
+    def apply(self, matrix: np.ndarray, hidden: Any = None) -> np.ndarray:
+        """`hidden` gives, for a slice of the rows, the (row, point) pairs that may not be neighbours."""
+        count = min(NEIGHBOURS, len(self.points))
+        nearest, distance = np.empty((len(matrix), count), int), np.empty((len(matrix), count))
+        for rows, squares in squared_distances(self.locate(matrix), self.points):
+            if hidden is not None:
+                squares[hidden(rows)] = 1e12
+            nearest[rows] = np.argpartition(squares, count - 1, axis=1)[:, :count]
+            distance[rows] = np.sqrt(np.take_along_axis(squares, nearest[rows], axis=1)) + 1
+        closest, mean = distance.min(axis=1, keepdims=True), distance.mean(axis=1, keepdims=True)
+        columns = []
+        for weights in (((closest + 0.1 * mean) / (distance + 0.1 * mean)) ** 8, 1 / (distance + 0.1 * mean)):
+            weights = (weights / weights.sum(axis=1, keepdims=True))[:, None, :]
+            votes = (weights @ self.targets[nearest])[:, 0]
+            if self.are_shares:
+                votes = np.log(votes + 0.01) - np.log(1.01 - votes)
+            columns.append(votes)
+        return np.hstack([*columns, np.log(closest), np.log(mean)])
+
+    def inputs(self) -> list[list[int]]:
+        return [[] for _ in range(2 * self.targets.shape[1] + 2)]
+
+
+STEPS: dict[str, Any] = {step.__name__: step for step in (Lookup, Linear, Arithmetic, Kernel, Neighbours)}
+
+
+def widened(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.hstack([matrix, columns.astype(np.float32)])
+
+
+def apply_steps(steps: list[Any], matrix: np.ndarray) -> np.ndarray:
+    for step in steps:
+        matrix = widened(matrix, step.apply(matrix))
+    return matrix
+
+
+@dataclass(frozen=True)
+class Features:
+    steps: list[Any]
+    start: Linear
+
+    def apply(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The booster's features, and the margins that it adds to."""
+        features = apply_steps(self.steps, matrix)
+        return features, self.start.apply(features)
+
+    def ownership(self, width: int) -> np.ndarray:
+        """Features × (`width` matrix columns + 1): each feature's share in them. The last stands for all together."""
+        shares = list(np.eye(width, width + 1))
+        together = np.eye(1, width + 1, width)[0]
+        for step in self.steps:
+            shares += [np.mean([shares[i] for i in inputs], axis=0) if inputs else together for inputs in step.inputs()]
+        return np.array(shares)
+
+    def start_contributions(self, features: np.ndarray) -> np.ndarray:
+        """Rows × outputs × features. With the start's intercept they add up to the start."""
+        parts = np.zeros((len(features), len(self.start.intercept), features.shape[1]))
+        parts[..., self.start.columns] = self.start.centred(features)[:, None, :] * self.start.coefficients.T
+        return parts

@@ -1,0 +1,47 @@
+"""One booster, with the features that it reads and the scale of its output."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .boosters import Booster
+from .features import Features
+
+
+@dataclass(frozen=True)
+class Output:
+    """From a booster's margins to the model's raw output: the target's own units, or log-odds."""
+
+    link: str = "identity"  # identity, exp or expm1
+    scale: float = 1.0
+    shift: float = 0.0
+
+    def __call__(self, margins: np.ndarray) -> np.ndarray:
+        scaled = np.asarray(margins, dtype=float) * self.scale + self.shift
+        return scaled if self.link == "identity" else getattr(np, self.link)(np.minimum(scaled, 300))
+
+
+@dataclass(frozen=True)
+class Member:
+    features: Features
+    booster: Booster
+    output: Output
+    weight: float = 1.0
+
+    def raw_output(self, matrix: np.ndarray) -> np.ndarray:
+        features, start = self.features.apply(matrix)
+        return self.output(start + self.booster.margins(features))
+
+    def contributions(self, matrix: np.ndarray) -> np.ndarray:
+        """Rows × outputs × (matrix columns + 2): the columns, what no one column owns, and the base value."""
+        features, _ = self.features.apply(matrix)
+        shap = self.booster.contributions(features).astype(float)
+        parts = (shap[..., :-1] + self.features.start_contributions(features)) @ self.features.ownership(
+            matrix.shape[1]
+        )
+        base = shap[..., -1] + self.features.start.intercept
+        # Through a curved link the parts keep their proportions and are stretched to add up again.
+        moved = parts.sum(axis=-1)
+        step = np.where(np.abs(moved) < 1e-6, 1e-6, moved)
+        slope = (self.output(base + step) - self.output(base)) / step
+        return np.concatenate([parts * slope[..., None], self.output(base)[..., None]], axis=-1)

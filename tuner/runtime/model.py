@@ -1,0 +1,142 @@
+"""The one model type: a schema and weighted members. A single booster is a model with one member."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .errors import TunerError, did_you_mean
+from .member import Member
+from .schema import Schema
+
+SHARED, BASE = "(columns together)", "(base value)"
+_BATCH_ROWS = 50_000
+
+
+def to_probabilities(raw: np.ndarray) -> np.ndarray:
+    """One column per class, from log-odds (one column) or unnormalised log-probabilities."""
+    if raw.shape[1] == 1:
+        positive = 1 / (1 + np.exp(-np.clip(raw[:, 0], -60, 60)))
+        return np.column_stack([1 - positive, positive])
+    odds = np.exp(raw - raw.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def interval_bounds(intervals: dict[str, Any], predictions: np.ndarray, coverage: float) -> np.ndarray:
+    """Lower and upper bounds, from the errors seen out of fold at that size of prediction."""
+    if not 0 < coverage < 1:
+        raise TunerError(f"An interval's coverage lies between 0 and 1, such as 0.9; got {coverage}.")
+    tails = [(1 - coverage) / 2, (1 + coverage) / 2]
+    offsets = np.array([np.interp(tails, intervals["levels"], errors) for errors in intervals["errors"]])
+    offsets = np.column_stack([np.minimum(offsets[:, 0], 0), np.maximum(offsets[:, 1], 0)])
+    return predictions[:, None] + offsets[np.searchsorted(intervals["edges"], predictions)]
+
+
+@dataclass(repr=False)
+class Model:
+    schema: Schema
+    members: list[Member]
+    classes: list[Any] | None = None
+    class_tilt: list[float] | None = None  # multiplies the probabilities before a label is chosen
+    intervals: dict[str, Any] | None = None
+    floor: float | None = None  # regression: no prediction is lower
+    about: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model of {self.about.get('target')!r}: {len(self.schema.columns)} inputs, {len(self.members)} "
+            "booster(s)>"
+        )
+
+    @property
+    def classes_(self) -> np.ndarray:
+        if self.classes is None:
+            raise AttributeError("A regression model has no classes.")
+        return np.array(self.classes, dtype=object if isinstance(self.classes[0], str) else None)
+
+    def predict(self, rows: Any) -> np.ndarray:
+        """Values, or the original labels. `rows` is a DataFrame, an array, a list or a dict."""
+        raw = self.raw_output(rows)
+        return self._values(raw) if self.classes is None else self.classes_[self._choose(raw)]
+
+    def predict_proba(self, rows: Any) -> np.ndarray:
+        """One column per class, in the order of `classes_`."""
+        self._require(self.classes is not None, "Probabilities are for classifiers")
+        return to_probabilities(self.raw_output(rows))
+
+    def predict_interval(self, rows: Any, coverage: float = 0.9) -> np.ndarray:
+        """Two columns, lower and upper, meant to hold the true value for a share `coverage` of new rows."""
+        return self.predict_table(rows, interval=coverage)[["lower", "upper"]].to_numpy()
+
+    def predict_table(self, rows: Any, interval: float | None = None) -> pd.DataFrame:
+        """`prediction`, with `probability_<label>` per class or, on request, `lower` and `upper`."""
+        raw = self.raw_output(rows)
+        if self.classes is None:
+            table = {"prediction": self._values(raw)}
+        else:
+            table = {"prediction": self.classes_[self._choose(raw)]}
+            table |= zip((f"probability_{label}" for label in self.classes), to_probabilities(raw).T, strict=True)
+        if interval is not None:
+            self._require(self.intervals is not None, "Intervals are for a study's final regression models")
+            bounds = interval_bounds(self.intervals or {}, table["prediction"], interval)
+            table["lower"], table["upper"] = self._values(bounds[:, :1]), bounds[:, 1]
+        return pd.DataFrame(table)
+
+    def raw_output(self, rows: Any) -> np.ndarray:
+        """Rows × outputs: the value, the log-odds of the last class, or one log-probability per class."""
+        return self.raw_from_matrix(self.schema.encode(rows))
+
+    def raw_from_matrix(self, matrix: np.ndarray) -> np.ndarray:
+        n_classes = len(self.classes or ())
+        raw = np.zeros((len(matrix), n_classes if n_classes > 2 else 1))
+        for start in range(0, len(matrix), _BATCH_ROWS):
+            batch = slice(start, start + _BATCH_ROWS)
+            for member in self.members:
+                raw[batch] += member.weight * member.raw_output(matrix[batch])
+        return raw
+
+    def explain(self, rows: Any, label: Any = None) -> pd.DataFrame:
+        """Each column's contribution to each row's raw output. A row of the result adds up to that output.
+
+        With more than two classes this explains `label`, by default each row's predicted class.
+        """
+        matrix = self.schema.encode(rows)
+        self._require(len(matrix) > 0, "Explanations need at least one row")
+        parts: Any = sum(member.weight * member.contributions(matrix) for member in self.members)
+        outputs: Any = 0
+        if parts.shape[1] > 1:
+            outputs = self._choose(parts.sum(axis=-1)) if label is None else self._place_of(label)
+        parts = parts[np.arange(len(matrix)), outputs]
+        table = pd.DataFrame(self._by_column(parts[:, :-2]), columns=self.schema.names)
+        extras = {SHARED: parts[:, -2]} if np.abs(parts[:, -2]).max() > 1e-6 * np.abs(parts).max() else {}
+        return pd.concat([table, pd.DataFrame(extras | {BASE: parts[:, -1]})], axis=1)
+
+    def importances(self) -> pd.Series:
+        """Each column's share of the gain made by all splits."""
+        width = len(self.schema.sources)
+        total = np.zeros(width)
+        for member in self.members:
+            gains = (member.booster.gains() @ member.features.ownership(width))[:-1]
+            total += member.weight * gains / (gains.sum() or 1)
+        return pd.Series(self._by_column(total) / (total.sum() or 1), index=self.schema.names)
+
+    def _by_column(self, by_matrix_column: np.ndarray) -> np.ndarray:
+        firsts = np.searchsorted(self.schema.sources, np.arange(len(self.schema.columns)))
+        return np.add.reduceat(by_matrix_column, firsts, axis=-1)
+
+    def _values(self, raw: np.ndarray) -> np.ndarray:
+        return raw[:, 0] if self.floor is None else np.maximum(raw[:, 0], self.floor)
+
+    def _choose(self, raw: np.ndarray) -> np.ndarray:
+        return (to_probabilities(raw) * (self.class_tilt or 1)).argmax(axis=1)
+
+    def _place_of(self, label: Any) -> int:
+        classes = self.classes or []
+        if label not in classes:
+            raise TunerError(f"There is no class {label!r}. {did_you_mean(str(label), map(str, classes))}")
+        return classes.index(label)
+
+    def _require(self, condition: bool, rule: str) -> None:
+        if not condition:
+            raise TunerError(f"{rule}; this is a {'regression' if self.classes is None else 'classification'} model.")

@@ -1,0 +1,1 @@
+"""Proposing, racing and scheduling trials within a budget."""

@@ -1,0 +1,146 @@
+"""What a fit will cost, and from that the folds, rows and learning rate that a budget affords."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+import numpy as np
+
+from tuner.backends import get_backend
+from tuner.backends.base import Params
+from tuner.data.dataset import Dataset
+from tuner.search.budget import Budget
+from tuner.training.trial import Trial
+
+MAX_RATE, MIN_RATE = 0.35, 0.01
+TYPICAL: Params = {
+    "backend": "lightgbm",
+    "max_depth": 8,
+    "max_leaves": 31,
+    "min_samples_leaf": 20,
+    "max_features": 0.8,
+    "max_bins": 255,
+    "encoding": "native",
+    "start": "constant",
+    "derived": "none",
+}
+_TYPICAL_ROUNDS = 200
+_FIRST_PROGRESS = 10.0  # learning rate × rounds that a fit is expected to run, until one has
+_MOST_ROUNDS = 700  # beyond this, a lower rate slows prediction more than it helps
+_ENOUGH_VALIDATION_ROWS = 30_000
+_SMALLEST_SAMPLE = 30_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    n_folds: int
+    max_train_rows: int | None
+
+
+class Costs:
+    """Estimates from the table's shape, corrected by measured fits unless the run may not read a clock."""
+
+    def __init__(self, data: Dataset, timed: bool) -> None:
+        self.timed = timed
+        self.outputs = len(data.classes) if data.classes and len(data.classes) > 2 else 1
+        self.n_categories = len(data.schema.categorical)
+        sample = np.sort(data.matrix[:: len(data.matrix) // 2000 + 1], axis=0)
+        self.distinct = 1 + (np.diff(sample, axis=0) > 0).sum(axis=0)
+        self._errors: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=6))
+        self._progress: dict[object, deque[float]] = defaultdict(lambda: deque(maxlen=6))
+
+    def plan(self, n_rows: int, budget: Budget, workers: int) -> Plan:
+        most = min(10 if n_rows < 2000 and budget.timed else 5, math.ceil(5 * _ENOUGH_VALIDATION_ROWS / n_rows))
+        if not budget.timed:
+            return Plan(most, None)
+        train_rows = int(0.72 * n_rows)
+        affordable = budget.trial_seconds(workers) / (_TYPICAL_ROUNDS * self.round_seconds(TYPICAL, train_rows))
+        n_folds = int(np.clip(affordable, 2 if n_rows < 2000 else 1, most))
+        n_folds -= n_folds % 5 if n_folds > 5 else 0
+        return Plan(n_folds, max(int(affordable * train_rows), _SMALLEST_SAMPLE) if affordable < 0.5 else None)
+
+    def round_seconds(self, params: Params, rows: int) -> float:
+        errors = self._errors[params["backend"]]
+        return self._guessed_round(params, rows) * (geometric_mean(errors) if errors else 1)
+
+    def setup_seconds(self, params: Params, rows: int) -> float:
+        """Learning features and binning them."""
+        seconds = (
+            rows
+            * (len(self.distinct) + self._added_columns(params))
+            * (6e-8 if params["encoding"] != "native" else 3e-8)
+        )
+        if params["derived"] == "neighbours":
+            seconds += rows * min(rows, 20_000) * 3e-9
+        if params["derived"] == "kernel":
+            seconds += min(rows / 1000, 1) ** 2 * (0.1 + rows * 3e-5)
+        return seconds + 0.003
+
+    def progress(self, params: Params) -> float:
+        """Learning rate × rounds that this configuration is expected to run before it stops."""
+        seen = self._progress[_kind(params)] or self._progress[None]
+        return geometric_mean(seen) if seen else _FIRST_PROGRESS
+
+    def fit_seconds(self, params: Params, rows: int) -> float:
+        rounds = params.get("n_estimators") or max(self.progress(params) / params["learning_rate"], 12)
+        return self.setup_seconds(params, rows) + rounds * self.round_seconds(params, rows)
+
+    def rate(self, params: Params, rows: int, seconds: float) -> float:
+        """The learning rate at which a fit takes about `seconds`."""
+        rounds = max(seconds - self.setup_seconds(params, rows) / 2, seconds / 2) / self.round_seconds(params, rows)
+        return float(
+            np.clip(self.progress(params) / min(rounds, _MOST_ROUNDS if self.timed else 300), MIN_RATE * 1.5, MAX_RATE)
+        )
+
+    def observe(self, trials: Iterable[Trial], rows: int) -> None:
+        for trial in trials:
+            params = trial.params
+            if self.timed and trial.round_seconds > 0:
+                self._errors[params["backend"]].append(trial.round_seconds / self._guessed_round(params, rows))
+            if (
+                trial.fold_rounds
+                and "n_estimators" not in params
+                and not {"hopeless", "deadline"} & set(trial.fold_endings)
+            ):
+                cut_short = any(ending != "converged" for ending in trial.fold_endings)
+                progress = max(params["learning_rate"] * trial.rounds * (1.6 if cut_short else 1.2), 1) + 0.5
+                for kind in (None, _kind(params)):
+                    self._progress[kind].append(progress)
+
+    def _added_columns(self, params: Params) -> int:
+        encoded = {
+            "native": 0,
+            "target": self.n_categories,
+            "pairs": self.n_categories + (30 if self.outputs == 1 else 10),
+        }
+        derived = {
+            "none": 0,
+            "arithmetic": 30,
+            "projections": 16,
+            "neighbours": 2 * self.outputs + 2,
+            "kernel": self.outputs,
+        }
+        return encoded[params["encoding"]] * (1 + min(self.outputs, 8)) + derived[params["derived"]]
+
+    def _guessed_round(self, params: Params, rows: int) -> float:
+        backend, added, share = get_backend(params["backend"]), self._added_columns(params), params["max_features"]
+        leaves = max(
+            min(
+                params.get("max_leaves", 256),
+                2 ** min(params["max_depth"], 20),
+                rows / params.get("min_samples_leaf", 1) / 2,
+            ),
+            2,
+        )
+        most_bins = min(params.get("max_bins", 0), rows)
+        bins = share * (np.minimum(self.distinct, most_bins).sum() + added * most_bins)
+        cells = rows * share * (len(self.distinct) + added) * math.log2(leaves)
+        return self.outputs * (
+            4e-5 + rows * 2e-8 + cells * backend.cell_seconds + leaves * (backend.leaf_seconds + bins * 5e-9)
+        )
+
+
+def _kind(params: Params) -> object:
+    return params["start"], params["derived"], params.get("extra_trees", False)

@@ -1,0 +1,140 @@
+"""From the search's contenders to the two models that ship, refitted on all rows."""
+
+import math
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tuner.backends.base import Params
+from tuner.data.dataset import Dataset
+from tuner.errors import TunerError
+from tuner.runtime.member import Member
+from tuner.runtime.model import Model
+from tuner.search.engine import Search
+from tuner.search.shipping import member_bytes, predict_ms
+from tuner.training.blending import Blend, choose_blend, error_quantiles, sharpness
+from tuner.training.fitting import Fit, Job, fit
+from tuner.training.problem import Problem
+from tuner.training.stopping import Stopping
+from tuner.training.trial import Trial
+
+_INTERRUPTED_SECONDS = 20.0
+_GRACE_SECONDS = 0.4
+
+
+@dataclass(frozen=True)
+class Winners:
+    champion: Model
+    single: Model
+    best_params: Params
+    not_refitted: int  # members that ship as their first fold's model
+
+
+class Finals:
+    """Chooses the blend and starts its refits. `winners` waits for them."""
+
+    def __init__(self, search: Search) -> None:
+        self.search, self.problem, self.shipping = search, search.problem, search.shipping
+        budget, self.pool = search.budget, search.setup.pool
+        seconds = max(budget.left(), 0.05)
+        if budget.interrupted.is_set():
+            seconds = min(max(seconds, 2), _INTERRUPTED_SECONDS)
+        self.deadline = time.time() + seconds + _GRACE_SECONDS
+        self.best = search.race.contenders[0]
+        self.blend = choose_blend(
+            self.problem,
+            search.race.rows,
+            search.race.contenders,
+            lambda trials: self.shipping.allows(trials, seconds + _GRACE_SECONDS / 2),
+        )
+        threads = (
+            max(self.pool.size // len(self.blend.trials), 1) if budget.timed and not search.config.scheduler else 1
+        )
+        self._threads = threads if len(self.problem.target) > 20_000 else 1
+        stretch = seconds * self._threads**0.7 / max(self.shipping.wall_seconds(self.blend.trials), 1e-9)
+        self.params = {trial: self._stretched(trial, stretch) for trial in self.blend.trials}
+        longest_first = sorted(self.blend.trials, key=lambda trial: -sum(self.shipping.refit_seconds(trial)))
+        self._refits = {trial: self._submit(self.params[trial]) for trial in longest_first}
+
+    def _stretched(self, trial: Trial, stretch: float) -> Params:
+        """Fewer, larger steps if time is short; after a search on a sample, smaller ones if it is not."""
+        params = self.shipping.final_params(trial)
+        limited = self.search.config.max_predict_ms or self.search.config.max_model_mb
+        most = 3 if self.problem.splits.is_sampled and not limited else 1
+        if math.isinf(stretch) or "n_estimators" in trial.params or (stretch > 0.8 and most == 1):
+            return params
+        setup, boosting = self.shipping.refit_seconds(trial)
+        factor = float(np.clip((0.9 * stretch * (setup + boosting) - setup) / boosting, 0.1, most))
+        rate = (
+            params["learning_rate"]
+            if "learning_rate" in self.search.setup.space.dimensions
+            else min(params["learning_rate"] / factor, 0.5)
+        )
+        rounds = round(params["n_estimators"] * min(factor, params["learning_rate"] / rate))
+        return params | {
+            "learning_rate": float(f"{rate:.3g}"),
+            "n_estimators": int(np.clip(rounds, 1, self.search.config.max_rounds)),
+        }
+
+    def _submit(self, params: Params) -> Future[Fit]:
+        stopping = Stopping(params["n_estimators"], early=False, deadline=self.deadline)
+        return self.pool.submit(fit, Job(params, stopping, threads=self._threads))
+
+    def winners(self, data: Dataset) -> Winners:
+        members = {trial: self._refitted(trial) for trial in self.blend.trials}
+        if not self._within_limits([member for member in members.values() if member]):
+            members = dict.fromkeys(members)
+        shipped = {trial: member or trial.member for trial, member in members.items()}
+        if not all(shipped.values()):
+            raise TunerError("The time ran out in the final fit. Run the study again with a larger time_budget.")
+        if members[self.best] is None:
+            self.params[self.best] = self.best.params | {"n_estimators": self.best.fold_rounds[0]}
+        champion, single = (
+            assembled(self.problem, data, blend, shipped) for blend in (self.blend, Blend([self.best], [1.0]))
+        )
+        return Winners(champion, single, self.params[self.best], sum(member is None for member in members.values()))
+
+    def _refitted(self, trial: Trial) -> Member | None:
+        patience = (
+            None
+            if math.isinf(self.deadline)
+            else max(self.deadline - time.time(), 0) + 0.3 + 0.03 * min(self.search.budget.total, 1000)
+        )
+        try:
+            result = self._refits[trial].result(patience)
+        except Exception:
+            return None
+        params = self.params[trial]
+        if (
+            result.rounds * params["learning_rate"] < 0.7 * trial.rounds * trial.params["learning_rate"]
+            and trial.member
+        ):
+            return None
+        params["n_estimators"] = result.rounds
+        return result.member
+
+    def _within_limits(self, members: list[Member]) -> bool:
+        milliseconds = (
+            sum(predict_ms(member, self.problem.matrix) for member in members)
+            if self.search.config.max_predict_ms
+            else 0
+        )
+        return self.shipping.load_of(milliseconds, sum(map(member_bytes, members))) <= 1
+
+
+def assembled(problem: Problem, data: Dataset, blend: Blend, members: dict[Trial, Any]) -> Model:
+    """A model of the blend's members, calibrated on their out-of-fold output."""
+    rows, raw = problem.validation_rows(), blend.valid()
+    factor = sharpness(problem, rows, raw) if len(blend.trials) > 1 else 1.0
+    weighted = [
+        replace(members[trial], weight=weight * factor)
+        for trial, weight in zip(blend.trials, blend.weights, strict=True)
+    ]
+    tilt = problem.scorer.best_tilt(problem.target[rows], raw * factor, problem.weights(rows))
+    intervals = None if data.classes else error_quantiles(problem.target[rows], raw[:, 0])
+    return Model(
+        data.schema, weighted, data.classes, tilt, intervals, problem.scorer.metric.floor, {"target": data.target_name}
+    )

@@ -1,0 +1,29 @@
+"""The configurations that a search tries first. `benchmarks/portfolio.py` learns them."""
+
+import json
+from importlib.resources import files
+
+from tuner.backends.base import Params
+from tuner.search.space import Space
+
+# Modest, because these backends cost the most per tree.
+_FIRST_TRIAL: Params = {
+    "max_depth": 4,
+    "max_leaves": 16,
+    "subsample": 0.7,
+    "max_features": 0.4,
+    "min_samples_leaf": 10,
+    "max_bins": 63,
+}
+
+
+def starting_proposals(space: Space, every_backend_after: int) -> list[Params]:
+    """The learned portfolio, with a trial for each other backend after its first few entries."""
+    learned = json.loads(files(__package__).joinpath("portfolio.json").read_text())
+    proposals = [space.locate(entry) for entry in learned]
+    opening, rest = proposals[:every_backend_after], proposals[every_backend_after:]
+    for backend in space.backends:
+        if all(proposal["backend"] != backend for proposal in opening):
+            own = next((proposal for proposal in rest if proposal["backend"] == backend), None)
+            opening.append(own or space.locate(_FIRST_TRIAL | {"backend": backend}))
+    return opening + [proposal for proposal in rest if proposal not in opening]

@@ -1,0 +1,142 @@
+"""Which configuration to try next: those asked for, the portfolio, then the sampler, all within the budget."""
+
+import json
+import math
+from collections import Counter, deque
+from dataclasses import dataclass
+
+import optuna
+from optuna.trial import TrialState
+
+from tuner.backends.base import Params
+from tuner.config import StudyConfig
+from tuner.search.costs import MAX_RATE, MIN_RATE, Costs
+from tuner.search.portfolio import starting_proposals
+from tuner.search.race import BarPruner
+from tuner.search.space import Space
+from tuner.training.trial import Trial
+
+_REMEMBERED = 120  # the sampler sees this many best and latest trials, so that its cost does not climb
+_OUTSIDER_SHARE = 0.05  # of the work may go to a backend that has no member in the blend
+_ATTEMPTS = 12
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Seconds for one fit: what to aim at, and the most that a fit may be expected to take."""
+
+    aim: float = math.inf
+    most: float = math.inf
+
+
+def identity(params: Params, with_rate: bool = True) -> int:
+    return hash(
+        json.dumps({key: value for key, value in params.items() if with_rate or key != "learning_rate"}, sort_keys=True)
+    )
+
+
+class Proposer:
+    def __init__(self, config: StudyConfig, space: Space, costs: Costs, rows: int, history: list[Trial]) -> None:
+        self.config, self.space, self.costs, self.rows = config, space, costs, rows
+        self.pruner = BarPruner()
+        self.asked_for = deque(
+            [
+                *config.candidates,
+                *(space.grid() if config.sampler == "grid" and (config.space or not config.candidates) else []),
+            ]
+        )
+        self.portfolio = deque(starting_proposals(space, 1 if config.trials else 4) if config.sampler == "tpe" else [])
+        self._seen = {identity(trial.params, with_rate) for trial in history for with_rate in (True, False)}
+        self._tried = Counter(trial.params["backend"] for trial in history)
+        self._work: Counter[str] = Counter()
+        self._failures: Counter[str] = Counter()
+        self.history = history
+        self._restart_sampler()
+
+    def next(self, allowance: Allowance, members: list[Trial]) -> tuple[optuna.Trial, Params] | None:
+        """None if nothing new is left, or nothing fits in the time. `members` are those of the current blend."""
+        for queue in (self.asked_for, self.portfolio):
+            while queue:
+                wanted = queue.popleft()
+                proposal = self.space.locate(wanted) | wanted
+                params = self._priced(proposal, allowance, insist=queue is self.asked_for)
+                if params and identity(params, "learning_rate" in proposal) not in self._seen:
+                    return self.adopt(params, proposal), params
+        for _ in range(0 if self.config.sampler == "grid" else _ATTEMPTS):
+            drawn = self._study.ask(self.space.dimensions)
+            self._study.tell(drawn, state=TrialState.FAIL)  # the trial itself records what is really run
+            proposal = drawn.params | {"backend": self._affordable_backend(drawn.params["backend"], members)}
+            params = self._priced(proposal, allowance, insist=not self._tried)
+            if params and self.is_new(params):
+                return self.adopt(params, proposal), params
+        return None
+
+    def is_new(self, params: Params) -> bool:
+        return identity(params) not in self._seen
+
+    def adopt(self, params: Params, proposal: Params | None = None) -> optuna.Trial:
+        if self._asked > _REMEMBERED:
+            self._restart_sampler()
+        self._asked += 1
+        self._seen |= {identity(params), identity(params, with_rate=False)}
+        self._tried[params["backend"]] += 1
+        self._study.enqueue_trial(self.space.locate((proposal or {}) | params))
+        return self._study.ask(self.space.dimensions)
+
+    def tell(self, asked: optuna.Trial, trial: Trial) -> None:
+        state = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}[trial.state]
+        asked.study.tell(asked, trial.loss if trial.state == "complete" else None, state)
+        backend = trial.params["backend"]
+        self._failures[backend] = self._failures[backend] + 1 if trial.state == "failed" else 0
+        self._work[backend] += len(trial.fold_rounds) * self.costs.fit_seconds(trial.params, self.rows)  # type: ignore[assignment]
+
+    def untried_backends(self) -> list[str]:
+        return [backend for backend in self.space.backends if not self._tried[backend]]
+
+    def _affordable_backend(self, drawn: str, members: list[Trial]) -> str:
+        working = [backend for backend in self.space.backends if self._failures[backend] < 3] or [drawn]
+        inside = [trial.params["backend"] for trial in members]
+        share = 0.7 if drawn in inside else _OUTSIDER_SHARE
+        if drawn in working and (self.config.sampler != "tpe" or self._work[drawn] <= share * self._work.total()):
+            return drawn
+        return min(
+            set(inside) & set(working) or working,
+            key=lambda backend: (self._work[backend] / self._tried.get(backend, 1), backend),
+        )
+
+    def _priced(self, proposal: Params, allowance: Allowance, insist: bool) -> Params | None:
+        """The parameters, with the learning rate that the allowance buys; None if even a high one is too slow."""
+        insist = insist or not self._tried
+        for economy in ({}, {"derived": "none"}, {"derived": "none", "encoding": "target"}):
+            params = self.space.resolve(proposal | self.space.locate(proposal | economy) if economy else proposal)
+            if "learning_rate" not in params:
+                rate = self.costs.rate(params, self.rows, allowance.aim) * proposal["pace"]
+                params["learning_rate"] = float(f"{min(max(rate, MIN_RATE), MAX_RATE * 1.2):.3g}")
+            if self.costs.fit_seconds(params, self.rows) <= allowance.most or (insist and self._tried):
+                return params
+        return params if insist else None
+
+    def _restart_sampler(self) -> None:
+        # The count is mixed into the seed, or a continued study would replay its first draws.
+        seed = (self.config.seed + 7919 * len(self.history)) % 2**32
+        sampler = (
+            optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
+            if self.config.sampler == "tpe"
+            else optuna.samplers.RandomSampler(seed)
+        )
+        self._study = optuna.create_study(study_name="search", sampler=sampler, pruner=self.pruner)
+        self._asked = 0
+        best = sorted((trial for trial in self.history if trial.state == "complete"), key=lambda trial: trial.loss)
+        for trial in dict.fromkeys([*best[: _REMEMBERED // 4], *self.history[-_REMEMBERED // 2 :]]):
+            if trial.state != "failed":
+                state, value = (
+                    (TrialState.COMPLETE, trial.loss) if trial.state == "complete" else (TrialState.PRUNED, None)
+                )
+                located = self.space.locate(trial.params)
+                self._study.add_trial(
+                    optuna.trial.create_trial(
+                        state=state, value=value, params=located, distributions=self.space.dimensions
+                    )
+                )

@@ -1,0 +1,177 @@
+"""Worker processes on this machine. A crash costs one job, and no worker outlives its parent.
+
+This module imports nothing heavy, so that workers can start while the coordinator is still importing.
+"""
+
+import importlib
+import os
+import queue
+import signal
+import threading
+import time
+import uuid
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+import cloudpickle
+import loky
+import psutil
+
+_IDLE_SECONDS = 120  # workers stay for the next study, since importing the libraries takes a second or two
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+class Pool(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def deliver(self, problem: Any, matrix_path: Path) -> None:
+        """Make the problem known to the workers, once."""
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Run `function(workshop, *arguments)` on a worker."""
+
+    def abandon(self) -> None:
+        """Stop whatever is running. The pool stays usable."""
+
+    def close(self) -> None: ...
+
+
+class WorkerCrashError(RuntimeError):
+    pass
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.start()
+
+    def start(self) -> None:
+        self.executor = loky.ProcessPoolExecutor(
+            1, timeout=_IDLE_SECONDS, initializer=_set_up, initargs=(os.getpid(),), env=_ONE_THREAD
+        )
+        self.pid = self.executor.submit(os.getpid)
+
+
+_spare: "queue.SimpleQueue[_Worker]" = queue.SimpleQueue()
+
+
+def core_count(n_jobs: int | None) -> int:
+    available = loky.cpu_count()
+    return available if n_jobs in (None, -1) else min(n_jobs or 1, available)
+
+
+def warm_up(count: int) -> None:
+    for _ in range(count - _spare.qsize()):
+        _spare.put(_Worker())
+
+
+class LocalPool:
+    def __init__(self, size: int) -> None:
+        """Returns once every worker has finished importing."""
+        self.size, self._closed = size, False
+        self._token, self._parcel = uuid.uuid4().hex, b""
+        self._workers = [_take_worker() for _ in range(size)]
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._busy: set[_Worker] = set()
+        for worker in self._workers:
+            try:
+                worker.pid = worker.executor.submit(os.getpid)
+                worker.pid.result()
+            except loky.BrokenProcessPool:
+                worker.start()
+            self._idle.put(worker)
+        self._dispatcher = ThreadPoolExecutor(size)
+
+    def deliver(self, problem: Any, matrix_path: Path) -> None:
+        # Workers map the matrix from its file, so that they share one copy.
+        self._parcel = cloudpickle.dumps(vars(problem) | {"matrix": str(matrix_path)})
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        return self._dispatcher.submit(self._call, function, arguments)
+
+    def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        worker = self._idle.get()
+        self._busy.add(worker)
+        try:
+            with suppress(_NoProblemError):
+                return worker.executor.submit(_run, self._token, None, function, arguments).result()
+            worker.pid = worker.executor.submit(os.getpid)
+            return worker.executor.submit(_run, self._token, self._parcel, function, arguments).result()
+        except loky.BrokenProcessPool:
+            if not self._closed:
+                worker.start()
+            raise WorkerCrashError("the worker process died, as it does when it runs out of memory") from None
+        finally:
+            self._busy.discard(worker)
+            self._idle.put(worker)
+
+    def abandon(self) -> None:
+        for worker in list(self._busy):
+            with suppress(psutil.Error, loky.BrokenProcessPool):
+                psutil.Process(worker.pid.result()).kill()
+
+    def close(self) -> None:
+        self._closed = True
+        self._dispatcher.shutdown(wait=False, cancel_futures=True)
+        sound = [worker for worker in self._workers if worker not in self._busy]
+        self.abandon()
+        for worker in sound:
+            with suppress(loky.BrokenProcessPool):
+                worker.executor.submit(_forget)
+                _spare.put(worker)
+
+
+def _take_worker() -> _Worker:
+    try:
+        return _spare.get_nowait()
+    except queue.Empty:
+        return _Worker()
+
+
+# The rest runs in the workers.
+
+_workshops: dict[str, Any] = {}
+
+
+class _NoProblemError(Exception):
+    pass
+
+
+def _set_up(parent_id: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the coordinator decides what Ctrl-C means
+    threading.Thread(target=_leave_with, args=(parent_id,), daemon=True).start()
+    warnings.simplefilter("ignore")
+    for module in ("training.fitting", "backends.with_lightgbm", "backends.with_xgboost", "backends.with_sklearn"):
+        importlib.import_module(f"tuner.{module}")
+
+
+def _leave_with(parent_id: int) -> None:
+    with suppress(psutil.Error):
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
+    os._exit(0)
+
+
+def _forget() -> None:
+    _workshops.clear()
+
+
+def _run(token: str, parcel: bytes | None, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    if token not in _workshops:
+        if parcel is None:
+            raise _NoProblemError
+        import numpy as np
+
+        from tuner.training.fitting import Workshop
+        from tuner.training.problem import Problem
+
+        fields = cloudpickle.loads(parcel)
+        _workshops[token] = Workshop(Problem(**fields | {"matrix": np.load(fields["matrix"], mmap_mode="r")}))
+    return function(_workshops[token], *arguments)

@@ -1,0 +1,92 @@
+"""Where a new run belongs: under which name, in which generation, and whether it resumes a killed one."""
+
+import hashlib
+import json
+import shutil
+from itertools import count
+
+from tuner.config import StudyConfig
+from tuner.data.dataset import Dataset
+from tuner.errors import TunerError
+from tuner.store.client import recorded_uri
+from tuner.store.home import Run, StudyFolder
+from tuner.store.packaging import installed_versions
+from tuner.store.registry import Champion, reigning_champion
+from tuner.training.scoring import Scorer
+
+# Scores stay comparable whatever these are. The table itself enters by its content.
+_FREE_SETTINGS = {
+    "data",
+    "validation",
+    "test",
+    "name",
+    "time_budget",
+    "trials",
+    "n_jobs",
+    "scheduler",
+    "max_members",
+    "pruning",
+}
+
+
+def find_study(config: StudyConfig, data: Dataset) -> tuple[StudyFolder, Champion | None]:
+    """A table with another target, or mostly other columns, never takes over a name."""
+    for number in count(1):
+        study = StudyFolder(config.name or config.default_name + f"-{number}" * (number > 1))
+        champion, runs = reigning_champion(study), [run for run in study.runs() if run.state != "failed"]
+        owner = champion or (Champion.of(runs[-1]) if runs else None)
+        if owner is None or _is_same_problem(owner, data):
+            return study, champion
+        if config.name:
+            raise TunerError(
+                f"The name {config.name!r} belongs to a study that predicts {owner.target!r} from other columns or as "
+                f"another task. Choose another `name`, or first run `tuner delete {config.name}`."
+            )
+    raise AssertionError
+
+
+def _is_same_problem(owner: Champion, data: Dataset) -> bool:
+    shared = len(set(owner.columns) & set(data.roles) - {owner.target})
+    inputs = max(len(set(owner.columns) - {owner.target}), min(len(data.roles) - 1, 40))
+    return (owner.target, owner.is_classifier) == (data.target_name, bool(data.classes)) and shared >= inputs / 2
+
+
+def begin_run(study: StudyFolder, config: StudyConfig, data: Dataset, scorer: Scorer) -> Run:
+    """The killed run that this command resumes, or a new one, not yet saved."""
+    settings, runs = config.public(), study.runs()
+    binding = {key: value for key, value in settings.items() if key not in _FREE_SETTINGS} | {
+        "metric": scorer.metric.name
+    }
+    # A user's function may have changed under its old name, which its value on fixed guesses gives away.
+    binding["metric_probe"] = f"{scorer.probe(data.target):.9g}"
+    fingerprint = data.fingerprint()
+    summary = {
+        "target": data.target_name,
+        "task": data.task,
+        "columns": list(data.roles),
+        "rows": len(data.target),
+        "fingerprint": fingerprint,
+    }
+    summary["generation_key"] = hashlib.sha256(
+        json.dumps([fingerprint, binding], sort_keys=True, default=str).encode()
+    ).hexdigest()[:16]
+    same = [run for run in runs if run.data["generation_key"] == summary["generation_key"]]
+    for run in runs:
+        if run.state == "running":
+            if run in same and run is runs[-1] and (run.settings, run.tracking_uri) == (settings, recorded_uri()):
+                return run
+            run.state = "killed"
+            study.save(run)
+    generation = same[0].generation if same else max((run.generation for run in runs), default=0) + 1
+    if not same:
+        shutil.rmtree(study.generation_path(generation), ignore_errors=True)  # left by a kill before its run was saved
+    metric, guide = scorer.metric, scorer.guide.metric
+    described = {
+        "name": metric.name,
+        "maximise": metric.maximise,
+        "guide": guide.name,
+        "guide_maximise": guide.maximise,
+    }
+    return Run(
+        len(runs) + 1, generation, settings, summary, described, config.seconds, recorded_uri(), installed_versions()
+    )

@@ -1,0 +1,131 @@
+"""The registered model: its versions, and when `@champion` and `@single` move."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from tuner.errors import TunerError
+from tuner.runtime.files import load_model
+from tuner.runtime.model import Model
+from tuner.store.client import MlflowClient, connect, recorded_uri
+from tuner.store.home import Mirrored, Run, StudyFolder, study_names
+from tuner.store.pyfunc import download_model
+
+# isort: split
+from mlflow import MlflowException
+
+_RUN, _ROLE, _CARD, _SINGLE = (f"tuner.{name}" for name in ("run", "role", "card", "single_version"))
+
+
+@dataclass(frozen=True)
+class Champion:
+    """What a later run needs to know of the reigning model, on whichever machine it was made."""
+
+    run_key: str
+    target: str
+    is_classifier: bool
+    columns: list[str]  # the first few, since a tag's length is limited
+    members: list[dict[str, Any]]  # params, rounds, weight
+
+    @classmethod
+    def of(cls, run: Run, role: str = "champion") -> "Champion":
+        members = run.outcome.get("models", {}).get(role, [])
+        return cls(
+            run.key,
+            run.data["target"],
+            run.data["task"] != "regression",
+            sorted(run.data["columns"])[:40],
+            members[:10],
+        )
+
+
+def is_absent(error: Exception) -> bool:
+    return isinstance(error, MlflowException) and error.error_code in (
+        "RESOURCE_DOES_NOT_EXIST",
+        "INVALID_PARAMETER_VALUE",
+    )
+
+
+def aliased_version(client: MlflowClient, name: str, alias: str = "champion") -> Any:
+    try:
+        return client.get_model_version_by_alias(name, alias)
+    except MlflowException as error:
+        if is_absent(error):
+            return None
+        raise
+
+
+def reigning_champion(study: StudyFolder) -> Champion | None:
+    try:
+        version = aliased_version(connect(), study.name)
+    except MlflowException:
+        run = study.last_known_champion()
+        return None if run is None else Champion.of(run)
+    return Champion(**json.loads(version.tags[_CARD])) if version and _CARD in version.tags else None
+
+
+def register(client: MlflowClient, study: StudyFolder, run: Run, mirrored: Mirrored) -> None:
+    """Give the run's models versions, and move the aliases if its champion has earned them. Safe to repeat."""
+    assert mirrored.run_id is not None
+    try:
+        client.create_registered_model(study.name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    made = {
+        version.tags.get(_ROLE): str(version.version)
+        for version in client.search_model_versions(f"run_id = '{mirrored.run_id}'")
+    }
+    artifacts = client.get_run(mirrored.run_id).info.artifact_uri
+    for role in run.outcome["models"]:
+        card = vars(Champion.of(run, role))
+        tags = {_RUN: run.key, _ROLE: role, _CARD: json.dumps(card, ensure_ascii=False)}
+        made[role] = made.get(role) or str(
+            client.create_model_version(study.name, f"{artifacts}/{role}", mirrored.run_id, tags).version
+        )
+    mirrored.versions = {"champion": made["champion"], "single": made.get("single", made["champion"])}
+    client.set_model_version_tag(study.name, made["champion"], _SINGLE, mirrored.versions["single"])
+    reigning = aliased_version(client, study.name)
+    mirrored.promoted = reigning is None or reigning.tags.get(_RUN, "") in (run.key, run.outcome["at_least_as_good_as"])
+    if mirrored.promoted:
+        promote(study, made["champion"])
+
+
+def promote(study: StudyFolder, version: str) -> None:
+    client = connect()
+    try:
+        tags = client.get_model_version(study.name, version).tags
+    except MlflowException as error:
+        if is_absent(error):
+            raise TunerError(
+                f"The model {study.name!r} has no version {version}. `tuner show {study.name}` lists them."
+            ) from None
+        raise
+    client.set_registered_model_alias(study.name, "single", tags.get(_SINGLE, version))
+    client.set_registered_model_alias(study.name, "champion", version)
+    if study.path.exists():
+        study.remember_champion(tags.get(_RUN, ""))
+
+
+def champion_run(study: StudyFolder, alias: str = "champion") -> tuple[Run | None, str]:
+    """The local run that holds the model under an alias, if it was made here, and that model's role in it."""
+    runs = study.runs()
+    if runs and runs[-1].tracking_uri != recorded_uri():
+        return study.last_known_champion(), alias
+    try:
+        version = aliased_version(connect(), study.name, alias)
+    except MlflowException:
+        version = None
+    if version is None:
+        return study.last_known_champion(), alias
+    return next((run for run in runs if run.key == version.tags.get(_RUN)), None), version.tags.get(_ROLE, alias)
+
+
+def load_registered(name: str, alias: str = "champion") -> Model:
+    study = StudyFolder(name) if name in study_names() or recorded_uri() else StudyFolder.existing(name)
+    run, role = champion_run(study, alias)
+    if run is None:
+        if study.runs():
+            study.latest_finished()
+        return download_model(f"models:/{name}@{alias}")
+    return load_model(study.run_path(run) / (role if role in run.outcome["models"] else "champion"))

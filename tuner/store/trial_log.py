@@ -1,0 +1,123 @@
+"""Finished trials. Optuna's storage owns them, and takes each in one transaction once its files are on disk.
+
+A trial is therefore never stored as running, and a crash leaves nothing to repair.
+"""
+
+import json
+import math
+import shutil
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from itertools import count
+from typing import Any
+
+import numpy as np
+import optuna
+import sqlalchemy
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+
+from tuner.backends import BACKENDS
+from tuner.errors import TunerError, one_line
+from tuner.losses import LOSSES
+from tuner.runtime.files import load_model, save_model
+from tuner.runtime.member import Member
+from tuner.runtime.model import Model
+from tuner.store.databases import open_storage
+from tuner.store.home import Run, StudyFolder, read_json, write_json
+from tuner.training.recipe import RECIPE_CHOICES
+from tuner.training.trial import Trial
+
+STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+_IN_MEMORY = ("valid", "untouched", "member")
+_OUTAGE_SECONDS = 60
+_CHOICES: dict[str, Any] = {
+    "backend": tuple(BACKENDS),
+    "loss": tuple(LOSSES),
+    "extra_trees": (False, True),
+    **RECIPE_CHOICES,
+}
+
+
+def _distribution(name: str, value: Any) -> BaseDistribution:
+    """Wide enough for any study file, because a stored parameter may not change its kind or choices."""
+    if name in _CHOICES:
+        return CategoricalDistribution(_CHOICES[name])
+    return IntDistribution(1, 10**9) if isinstance(value, int) else FloatDistribution(0, 1e9)
+
+
+class TrialLog:
+    def __init__(self, study: StudyFolder, run: Run, storage_url: str | None) -> None:
+        self.study, self.generation = study, run.generation
+        self._sign, self._guide_sign = (-1 if run.metric[key] else 1 for key in ("maximise", "guide_maximise"))
+        storage, pointer = open_storage(storage_url), study.generation_path(run.generation) / "optuna.json"
+        direction = "maximize" if run.metric["maximise"] else "minimize"
+        if name := read_json(pointer):
+            self.optuna = optuna.create_study(
+                storage=storage, study_name=name, direction=direction, load_if_exists=True
+            )
+            return
+        for number in count(1):
+            try:
+                self.optuna = optuna.create_study(
+                    storage=storage, study_name=study.name + f"#{number}" * (number > 1), direction=direction
+                )
+            except optuna.exceptions.DuplicatedStudyError:
+                continue
+            write_json(pointer, self.optuna.study_name)
+            return
+
+    def trials(self) -> list[Trial]:
+        stored = self.optuna.get_trials(deepcopy=False)
+        return [Trial(**json.loads(trial.user_attrs["record"])) for trial in stored if "record" in trial.user_attrs]
+
+    def add(self, trial: Trial, stages: dict[int, float], model: Model | None) -> None:
+        folder = self.study.trial_path(self.generation, trial.number)
+        shutil.rmtree(folder, ignore_errors=True)  # a killed run may have got this far
+        if model is not None:
+            save_model(model, folder / "model")
+            np.savez(folder / "predictions.npz", valid=np.asarray(trial.valid), untouched=np.asarray(trial.untouched))
+        record = {field.name: getattr(trial, field.name) for field in fields(trial) if field.name not in _IN_MEMORY}
+        params = ({"n_estimators": trial.rounds} if trial.rounds else {}) | trial.params
+        frozen = optuna.trial.create_trial(
+            state=STATES[trial.state],
+            value=None if math.isnan(trial.loss) else self._sign * trial.loss,
+            params=params,
+            distributions={name: _distribution(name, value) for name, value in params.items()},
+            intermediate_values={step: self._guide_sign * loss for step, loss in stages.items()},
+            user_attrs={"record": json.dumps(record)},
+        )
+        self._through_outage(lambda: self.optuna.add_trial(frozen), lambda: len(self.trials()) > trial.number)
+
+    def _through_outage(self, write: Callable[[], None], is_written: Callable[[], bool]) -> None:
+        give_up, is_retry = time.time() + _OUTAGE_SECONDS, False
+        while True:
+            try:
+                if not (is_retry and is_written()):
+                    write()
+                return
+            except (optuna.exceptions.StorageInternalError, sqlalchemy.exc.SQLAlchemyError) as error:
+                cause = error.__cause__ or error
+                if time.time() > give_up or "disk" in str(cause):
+                    raise TunerError(
+                        f"The storage cannot take a trial ({one_line(cause)}). Once it can, the same command resumes."
+                    ) from None
+                is_retry = True
+                time.sleep(0.5)
+
+    def restore(self, trial: Trial) -> None:
+        """Bring a complete trial's predictions and model back into memory, as far as they are on disk."""
+        path = self.study.trial_path(self.generation, trial.number) / "predictions.npz"
+        if path.exists():
+            with np.load(path) as predictions:
+                trial.valid, trial.untouched = predictions["valid"], predictions["untouched"]
+            trial.member = self.member(trial)
+
+    def member(self, trial: Trial) -> Member | None:
+        folder = self.study.trial_path(self.generation, trial.number) / "model"
+        return trial.member or (load_model(folder).members[0] if (folder / "model.json").exists() else None)
+
+    def drop_files(self, trials: Iterable[Trial]) -> None:
+        for trial in trials:
+            shutil.rmtree(self.study.trial_path(self.generation, trial.number), ignore_errors=True)

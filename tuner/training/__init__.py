@@ -1,0 +1,1 @@
+"""Fitting one configuration, and combining fitted ones."""

@@ -1,0 +1,97 @@
+"""When a fit stops: the one rule for early stopping, pruning within a fold, and time."""
+
+import bisect
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+_STAGE_GROWTH = 1.06  # scores are taken at every round at first, then ever more rarely
+_MATURE_PROGRESS = 4  # learning rate × rounds, before which a curve's bend says little
+
+
+@dataclass(frozen=True)
+class Stopping:
+    max_rounds: int
+    early: bool = True  # False to keep exactly `max_rounds`
+    patience: int | None = None
+    tolerance: float = 0.0
+    bar: float = math.inf  # give up if the loss cannot get below this
+    seconds: float = math.inf  # settle for the best round so far after this long
+    deadline: float = math.inf  # and at this time of day
+
+
+@dataclass
+class Curve:
+    rounds: list[int] = field(default_factory=list)
+    train: list[float] = field(default_factory=list)
+    valid: list[float] = field(default_factory=list)
+
+
+def outlook(curve: Curve, learning_rate: float, max_rounds: int) -> float:
+    """An optimistic guess at the lowest loss that the fit could still reach, so that slow learners survive."""
+    now, best = curve.rounds[-1], min(curve.valid)
+    if now < 20:
+        return -math.inf
+    recent_gain = min(curve.valid[: bisect.bisect_right(curve.rounds, now // 2)]) - best
+    at_this_pace = recent_gain * (max_rounds - now) / (now / 2)
+    return best - (min(at_this_pace, 2 * recent_gain) if learning_rate * now >= _MATURE_PROGRESS else at_this_pace)
+
+
+class Watcher:
+    """A backend's `after_round`. `judge` maps the watched rows' margins to training and validation loss."""
+
+    def __init__(
+        self,
+        rule: Stopping,
+        learning_rate: float,
+        judge: Callable[[np.ndarray], tuple[float, float]] | None,
+        started: float,
+    ) -> None:
+        self.rule, self.learning_rate, self.judge = rule, learning_rate, judge
+        self.stop_at = min(rule.deadline, started + rule.seconds)
+        self.curve = Curve()
+        self.rounds = self.best_round = 0
+        self.best_margins = np.zeros(0)
+        self.ended = ""  # converged, cap, time, deadline or hopeless
+        self.first_round_at = self.last_round_at = started
+        self._best_loss = self._loss_at_last_gain = math.inf
+        self._next_stage = self._last_gain = 0
+
+    def __call__(self, margins: Callable[[], np.ndarray]) -> bool:
+        self.rounds += 1
+        self.last_round_at = now = time.time()
+        if self.rounds == 1:
+            self.first_round_at = now
+        if self.rounds >= self.rule.max_rounds:
+            self.ended = "cap"
+        elif now > self.stop_at:
+            self.ended = "deadline" if now > self.rule.deadline else "time"
+        if self.judge is None:
+            self.best_round = self.rounds
+        elif self.ended or self.rounds >= self._next_stage:
+            self._next_stage = math.floor(self.rounds * _STAGE_GROWTH) + 1
+            self._score(self.judge, margins())
+        return bool(self.ended)
+
+    def _score(self, judge: Callable[[np.ndarray], tuple[float, float]], margins: np.ndarray) -> None:
+        train, valid = judge(margins)
+        if not math.isfinite(valid):
+            if not self.best_round:
+                raise FloatingPointError(f"the validation score is {valid} after the first round")
+            self.ended = "converged"
+            return
+        self.curve.rounds.append(self.rounds)
+        self.curve.train.append(train)
+        self.curve.valid.append(valid)
+        if valid < self._best_loss or not self.rule.early:
+            self._best_loss, self.best_round, self.best_margins = valid, self.rounds, margins.copy()
+        if valid + self.rule.tolerance * abs(valid) < self._loss_at_last_gain:
+            self._loss_at_last_gain, self._last_gain = valid, self.rounds
+        patience = self.rule.patience or max(8, min(1 / self.learning_rate, 100), 0.2 * self._last_gain)
+        if self.rule.early and self.rounds - self._last_gain >= patience:
+            self.ended = "converged"
+        elif not self.ended and outlook(self.curve, self.learning_rate, self.rule.max_rounds) > self.rule.bar:
+            self.ended = "hopeless"

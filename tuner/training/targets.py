@@ -1,0 +1,62 @@
+"""The target as a booster sees it, and the margins that it starts from."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from tuner.losses import LOSSES
+from tuner.runtime.features import Linear
+from tuner.runtime.member import Output
+from tuner.training.rows import Rows, standardising
+
+
+def scaled_target(target: np.ndarray, loss: str, logarithm: bool) -> tuple[np.ndarray, Output]:
+    """Scaled to about one, so that thresholds, penalties and 32-bit labels behave alike in any unit."""
+    if LOSSES[loss].estimates == "probability":
+        return target, Output(scale=2.0 if loss == "exponential" else 1.0)  # exponential loss fits half the log-odds
+    if LOSSES[loss].log_link:
+        mean = float(target.mean()) or 1.0
+        return target / mean, Output("exp", shift=float(np.log(mean)))
+    values = np.log1p(target) if logarithm else target
+    shift, scale = float(np.median(values)), float(values.std()) or 1.0
+    return (values - shift) / scale, Output("expm1" if logarithm else "identity", scale, shift)
+
+
+def constant_start(target: np.ndarray, weight: np.ndarray | None, n_classes: int, loss: str, quantile: float) -> Linear:
+    """The constant that is best under the loss."""
+    if n_classes:
+        logs = np.log(np.maximum(np.bincount(target, weight, n_classes), 0.5) / len(target))
+        value = logs if n_classes > 2 else logs[1] - logs[0]
+    elif LOSSES[loss].estimates == "mean":
+        mean = np.average(target, weights=weight)
+        value = np.log(max(mean, 1e-9)) if LOSSES[loss].log_link else mean
+    else:
+        value = np.quantile(target, quantile, weights=weight, method="inverted_cdf")
+    intercept, nothing = np.atleast_1d(value).astype(float), np.zeros(0)
+    return Linear(np.zeros(0, int), nothing, nothing, nothing, np.zeros((0, len(intercept))), intercept)
+
+
+def linear_start(rows: Rows) -> Linear:
+    """Ridge or logistic regression on the numeric and encoded columns."""
+    scaler = standardising(rows.matrix, rows.numeric)
+    sample = rows.sample(30_000)
+    design, weight = scaler.apply(sample.matrix), sample.weights
+    if not rows.n_classes:
+        intercept = np.average(sample.target, weights=weight, keepdims=True)
+        means = np.average(design, axis=0, weights=weight)
+        design -= means
+        gram = design.T @ (design * weight[:, None]) + np.eye(design.shape[1]) * (0.1 + design.shape[1] / 10)
+        coefficients = np.linalg.solve(gram, design.T @ (weight * (sample.target - intercept)))[:, None]
+        intercept = intercept - means @ coefficients
+    else:
+        # One average row of every class, so that a class missing from these rows still gets a margin.
+        design = np.vstack([design, np.zeros((rows.n_classes, design.shape[1]))]).astype(np.float32)
+        target, weight = np.append(sample.target, np.arange(rows.n_classes)), np.append(weight, [0.5] * rows.n_classes)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = LogisticRegression(C=min(0.3, 3 / design.shape[1]), max_iter=40, tol=1e-3).fit(
+                design, target, weight
+            )
+        coefficients, intercept = model.coef_.T.astype(float), model.intercept_.astype(float)
+    return Linear(scaler.columns, scaler.low, scaler.high, scaler.centre, scaler.coefficients @ coefficients, intercept)

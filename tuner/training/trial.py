@@ -1,0 +1,57 @@
+"""The record of one configuration's fits."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tuner.backends.base import Params
+from tuner.runtime.member import Member
+from tuner.training.stopping import Curve
+
+
+@dataclass(eq=False)
+class Trial:
+    params: Params  # with n_estimators only if it was fixed
+    state: str = "running"  # then complete, pruned or failed
+    number: int = -1
+    note: str = ""  # why it was pruned or failed
+    run: int = 0  # the tuning run that it belongs to
+    finished_at: float = 0.0  # seconds into that run
+    seconds: float = 0.0
+    # Lower is better, whatever the metric. Only a complete trial has them.
+    loss: float = math.nan
+    train_loss: float = math.nan
+    untouched_loss: float = math.nan
+    # One entry a fold.
+    fold_losses: list[float] = field(default_factory=list)
+    fold_rounds: list[int] = field(default_factory=list)
+    fold_endings: list[str] = field(default_factory=list)
+    curve: dict[str, list[float]] = field(default_factory=dict)  # over the folds; see `summarised`
+    round_seconds: float = 0.0
+    model_bytes: int = 0
+    predict_ms: float = math.nan  # for 1,000 rows, where it was measured
+    # Held in memory only while the trial may still join the champion.
+    valid: np.ndarray | None = None
+    untouched: np.ndarray | None = None
+    member: Member | None = None  # the first fold's
+
+    @property
+    def rounds(self) -> int:
+        return round(float(np.mean(self.fold_rounds))) if self.fold_rounds else 0
+
+
+def summarised(curves: list[Curve], best_round: int) -> dict[str, list[float]]:
+    """The folds' mean training and validation loss, and the range of the latter, at a few rounds."""
+    last = max(curve.rounds[-1] for curve in curves)
+    rounds = np.unique(np.append(np.geomspace(1, last, 20).round(), max(best_round, 1)))
+    train = np.array([np.interp(rounds, curve.rounds, curve.train) for curve in curves])
+    valid = np.array([np.interp(rounds, curve.rounds, curve.valid) for curve in curves])
+    columns = {
+        "rounds": rounds,
+        "train": train.mean(0),
+        "valid": valid.mean(0),
+        "low": valid.min(0),
+        "high": valid.max(0),
+    }
+    return {name: values.tolist() for name, values in columns.items()}

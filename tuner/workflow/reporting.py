@@ -1,0 +1,111 @@
+"""Assessing a run and writing its report: as it ends, or later from what it stored."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from tuner.config import StudyConfig, validated
+from tuner.data.dataset import Dataset
+from tuner.errors import TunerError
+from tuner.report.assessment import assess
+from tuner.report.diagnostics import Diagnostics, Measured
+from tuner.report.experiments import run_experiments
+from tuner.report.facts import gather, plain
+from tuner.report.page import write_report
+from tuner.report.quality import quality
+from tuner.runtime.files import load_model
+from tuner.runtime.model import Model
+from tuner.search.budget import Budget
+from tuner.search.costs import Costs
+from tuner.search.engine import Setup
+from tuner.search.nested import Judged
+from tuner.search.space import Space
+from tuner.store import snapshot
+from tuner.store.home import Run, StudyFolder, read_json
+from tuner.store.mirror import Mirror, is_behind
+from tuner.store.trial_log import TrialLog
+from tuner.store.upkeep import storage_of
+from tuner.training.blending import Blend
+from tuner.training.problem import Problem
+from tuner.training.scoring import make_scorer
+from tuner.training.trial import Trial
+from tuner.workflow.surroundings import open_pool, plain_failures
+
+
+def save_judged(study: StudyFolder, run: Run, judged: Judged) -> None:
+    np.savez(study.run_path(run) / "judged.npz", **vars(judged))
+
+
+def report_on(
+    setup: Setup,
+    data: Dataset,
+    study: StudyFolder,
+    run: Run,
+    trials: list[Trial],
+    blend: Blend,
+    judged: Judged,
+    model: Model,
+    measured: Measured,
+    deep: bool = False,
+) -> Path:
+    """Also fills in the score and the verdict of `run.outcome`."""
+    assessment, errors = assess(setup.problem, data, blend, judged, measured.baselines), quality(data, judged, model)
+    figures = errors["figures"] | {f"{side}_score": assessment.gap[side] for side in ("train", "validation")}
+    run.outcome |= {
+        key: value
+        for key, value in asdict(assessment).items()
+        if key in ("score", "verdict", "reason", "without_suspects")
+    }
+    run.outcome["figures"] = plain(figures)
+    facts, folder = gather(setup, data, run, trials, assessment, measured, errors), study.run_path(run) / "report"
+    if deep:
+        facts["experiments"] = plain(run_experiments(setup, trials[run.outcome["best_trial"]]))
+    elif earlier := read_json(folder / "report.json"):
+        facts["experiments"] = earlier["experiments"]
+    return write_report(study.name, facts, folder)
+
+
+def stored_config(run: Run) -> StudyConfig:
+    return validated(StudyConfig, run.settings | {"scheduler": None})
+
+
+def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
+    with study.locked(), plain_failures():
+        run = study.latest_finished()
+        config, folder, report_folder = (
+            stored_config(run),
+            study.generation_path(run.generation),
+            study.run_path(run) / "report",
+        )
+        data = snapshot.load_data(folder)
+        try:
+            scorer = make_scorer(config, data)
+        except TunerError:  # a metric that was passed as a function, and has no import path
+            if deep:
+                raise
+            return write_report(study.name, read_json(report_folder / "report.json") | {"is_full": True}, report_folder)
+        log = TrialLog(study, run, storage_of(run, storage))
+        trials, members = log.trials()[: sum(run.outcome["trials"].values())], run.outcome["models"]["champion"]
+        if len(trials) <= max(member["trial"] for member in members):
+            raise TunerError(
+                f"The trials of {study.name!r} are no longer in its Optuna storage, so its report cannot be rebuilt."
+            )
+        blend = Blend([trials[member["trial"]] for member in members], [member["weight"] for member in members])
+        for trial in blend.trials:
+            log.restore(trial)
+        with open_pool(config) as pool, np.load(study.run_path(run) / "judged.npz") as judged:
+            problem = Problem.of(data, scorer, snapshot.load_splits(folder), config.seed)
+            pool.deliver(problem, snapshot.matrix_path(folder))
+            setup = Setup(config, problem, Space(config, data, scorer), Costs(data, timed=False), Budget(None), pool)
+            diagnostics = Diagnostics(setup, data, deep)
+            diagnostics.start(trials, log.member)
+            model = load_model(study.run_path(run) / "champion")
+            path = report_on(
+                setup, data, study, run, trials, blend, Judged(**judged), model, diagnostics.collect(), deep
+            )
+        study.save(run)
+        study.save_mirrored(run, replace(study.mirrored(run), complete=False))
+        if is_behind(study, run):
+            Mirror(study, run, trials).catch_up()
+        return path

@@ -1,0 +1,174 @@
+"""The stages of a run whose data, study and workers are ready."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from tuner.data.dataset import Dataset
+from tuner.data.findings import Finding
+from tuner.errors import TunerError
+from tuner.report.diagnostics import Diagnostics, best_by_backend
+from tuner.search.engine import Search, Setup
+from tuner.search.finals import Finals, Winners, assembled
+from tuner.search.nested import Judged, judged_holdout, judged_nested
+from tuner.search.succession import compare_with_champion
+from tuner.store import upkeep
+from tuner.store.export import save_checked
+from tuner.store.home import Run, StudyFolder
+from tuner.store.mirror import Mirror
+from tuner.store.registry import Champion
+from tuner.store.trial_log import TrialLog
+from tuner.training.blending import Blend
+from tuner.training.trial import Trial
+from tuner.workflow.progress import Listener, Status
+from tuner.workflow.reporting import report_on, save_judged
+from tuner.workflow.result import Result
+
+
+class Stages:
+    def __init__(self, setup: Setup, data: Dataset, study: StudyFolder, run: Run, listener: Listener) -> None:
+        self.setup, self.data, self.study, self.run, self.listener = setup, data, study, run, listener
+        study.save(run)
+        self.log = TrialLog(study, run, setup.config.storage)
+        self.trials = self.log.trials()
+        self._stored = list(self.trials)  # the mirror may only see trials that are safely stored
+        self.mirror = Mirror(study, run, self._stored)
+        self._best = min((trial.loss for trial in self.trials if trial.state == "complete"), default=None)
+        self._worth_keeping: set[Trial] = set()
+        self.timings = {"storage": 0.0, "report": 0.0}  # processor seconds of the coordinator
+
+    def carry_out(self, champion: Champion | None) -> Result:
+        with suppress(TunerError):  # an outage that lasts is reported once, at the end
+            upkeep.sync(
+                self.study,
+                self.setup.config.storage,
+                [run for run in self.study.runs() if run.number != self.run.number],
+            )
+        self.mirror.start()
+        try:
+            winners = self._search_and_finish(champion)
+        except TunerError:
+            self._close("running" if self.setup.budget.interrupted.is_set() else "failed")
+            raise
+        finally:
+            self.listener.done()
+        self._close("finished")
+        result = Result.of(self.study, self.run, self.trials, winners.champion, winners.single)
+        result.timings = self.timings | {"mlflow": self.mirror.cpu_seconds, "clock": self.setup.budget.elapsed}
+        return result
+
+    def _search_and_finish(self, champion: Champion | None) -> Winners:
+        setup, problem = self.setup, self.setup.problem
+        diagnostics = Diagnostics(setup, self.data)
+        judged = judged_nested(setup) if problem.splits.is_nested else None
+        search = Search(setup, self.trials, self._keep)
+        search.recall(self.log.restore)
+        search.run(
+            [(member["params"], member["rounds"]) for member in (champion.members if champion else [])],
+            diagnostics.seconds,
+        )
+        finals = Finals(search)
+        diagnostics.start(self.trials, self.log.member)
+        winners = finals.winners(self.data)
+        judged = judged or judged_holdout(problem, finals.blend, winners.champion)
+        is_as_good, comparison = (
+            compare_with_champion(search, finals.blend, champion.members)
+            if champion
+            else (False, "another run took it meanwhile")
+        )
+        self.run.outcome = {
+            "findings": [asdict(finding) for finding in [*self.data.findings, *self._findings(search, winners)]],
+            "best_params": winners.best_params,
+            "best_trial": finals.best.number,
+            "single_tilt": winners.single.class_tilt,
+            "trials": dict(Counter(trial.state for trial in self.trials)),
+            "models": {"champion": _members(finals.blend)}
+            | ({"single": _members(Blend([finals.best], [1.0]))} if len(finals.blend.trials) > 1 else {}),
+            "at_least_as_good_as": champion.run_key if champion and is_as_good else None,
+            "comparison": comparison,
+        }
+        self._publish(winners, finals.blend, judged, diagnostics)
+        self._worth_keeping = {*search.race.contenders, *best_by_backend(self.trials).values()}
+        return winners
+
+    def _keep(self, trial: Trial, stages: dict[int, float]) -> None:
+        started, budget, metric = time.thread_time(), self.setup.budget, self.setup.problem.scorer.metric
+        trial.run = self.run.number
+        model = trial.member and assembled(self.setup.problem, self.data, Blend([trial], [1.0]), {trial: trial.member})
+        self.log.add(trial, stages, model)
+        self._stored.append(trial)
+        self.run.elapsed = budget.elapsed
+        self.study.save(self.run)
+        self.mirror.notify()
+        self.timings["storage"] += time.thread_time() - started
+        if trial.state == "complete":
+            self._best = trial.loss if self._best is None else min(self._best, trial.loss)
+        if trial.state == "failed":
+            self.listener.say(f"Trial {trial.number} ({trial.params['backend']}) failed: {trial.note}")
+        left = max(budget.total - budget.elapsed, 0) if budget.timed else None
+        self.listener.status(
+            Status(
+                len(self.trials), metric.name, self._best and metric.as_loss(self._best), left, self.setup.config.trials
+            )
+        )
+
+    def _findings(self, search: Search, winners: Winners) -> list[Finding]:
+        why_not = "too few trials were asked for" if not self.setup.budget.timed else "it did not fit in the budget"
+        skipped = {name: f"it {reason}" for name, reason in self.setup.space.unusable.items()} | dict.fromkeys(
+            search.proposer.untried_backends(), why_not
+        )
+        findings = [
+            Finding("backend_skipped", [], f"The backend {name} got no trial: {reason}.")
+            for name, reason in skipped.items()
+        ]
+        if winners.not_refitted:
+            findings.append(
+                Finding(
+                    "not_refitted",
+                    [],
+                    f"{winners.not_refitted} of the champion's boosters could not be refitted on all rows "
+                    "within the limits, and ship as trained on one fold.",
+                )
+            )
+        if self.setup.budget.interrupted.is_set():
+            findings.append(Finding("interrupted", [], "The search was interrupted. The same command continues it."))
+        for finding in findings:
+            self.listener.say(f"Note: {finding.message}")
+        return findings
+
+    def _publish(self, winners: Winners, blend: Blend, judged: Judged, diagnostics: Diagnostics) -> None:
+        measured, started, run = diagnostics.collect(), time.thread_time(), self.run
+        save_judged(self.study, run, judged)
+        report_on(self.setup, self.data, self.study, run, self.trials, blend, judged, winners.champion, measured)
+        self.timings["report"] += time.thread_time() - started
+        about = {"study": self.study.name, "run": run.number, "versions": run.versions}
+        about |= {key: run.data[key] for key in ("target", "rows", "fingerprint")} | {
+            key: run.outcome[key] for key in ("score", "verdict")
+        }
+        for role, model in (("champion", winners.champion), ("single", winners.single)):
+            model.about = about | {"role": role}
+            if role in run.outcome["models"]:
+                save_checked(model, self.study.run_path(run) / role, self.data.matrix[:20])
+
+    def _close(self, state: str) -> None:
+        self.run.state, self.run.elapsed = state, self.setup.budget.elapsed
+        self.study.save(self.run)
+        if not self.mirror.close() and state == "finished":
+            self.listener.say(
+                f"MLflow is behind ({self.mirror.problem}). Nothing is lost: `tuner sync` or the next run "
+                "catches it up."
+            )
+        elif state == "finished":  # MLflow now has every trial's model
+            self.log.drop_files(
+                trial for trial in self.trials if trial not in self._worth_keeping and trial.run == self.run.number
+            )
+
+
+def _members(blend: Blend) -> list[dict[str, Any]]:
+    pairs = zip(blend.trials, blend.weights, strict=True)
+    return [
+        {"trial": trial.number, "params": trial.params, "rounds": max(trial.fold_rounds), "weight": weight}
+        for trial, weight in pairs
+    ]
