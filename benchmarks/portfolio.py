@@ -23,6 +23,7 @@ from studies.generate import deliveries
 from tuner.config import StudyConfig
 from tuner.data.dataset import load_dataset
 from tuner.data.splits import make_splits
+from tuner.search.budget import Budget
 from tuner.search.costs import Costs
 from tuner.search.space import Space
 from tuner.training.blending import choose_blend
@@ -67,7 +68,7 @@ def prepared(table: pd.DataFrame, task: str) -> tuple[Problem, Space, Costs]:
     return (
         Problem.of(data, scorer, make_splits(data, None, 1, None, 0), 0),
         Space(config, data, scorer),
-        Costs(data, timed=True),
+        Costs(data, Budget(8)),
     )
 
 
@@ -75,7 +76,7 @@ def draw_candidates(count: int) -> list[dict[str, Any]]:
     space = prepared(*generated_tables()["deliveries"])[1]
     study, rng = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), np.random.default_rng(0)
     candidates = []
-    for _ in range(count):
+    for number in range(count):
         drawn = {
             key: float(f"{value:.2g}") if isinstance(value, float) else value
             for key, value in study.ask(space.dimensions).params.items()
@@ -84,6 +85,8 @@ def draw_candidates(count: int) -> list[dict[str, Any]]:
             "backend": "lightgbm" if rng.random() < 0.8 else "xgboost",
             "loss": str(rng.choice(["squared", "huber", "tweedie"], p=[0.6, 0.2, 0.2])),
         }
+        # More of them use the table's own columns alone, which cost least to learn and to predict with.
+        drawn |= {"derived": "none"} if number % 4 == 0 else {}
         candidates.append(
             {key: value for key, value in drawn.items() if key not in ("pace", "quantile")}
             | {"huber_delta": max(drawn["huber_delta"], 1.5)}
@@ -137,8 +140,8 @@ def blended_loss(problem: Problem, trials: list[Trial]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--candidates", type=int, default=70)
-    parser.add_argument("--size", type=int, default=14)
+    parser.add_argument("--candidates", type=int, default=60)
+    parser.add_argument("--size", type=int, default=12)
     arguments = parser.parse_args()
     tables = {
         t.name: (pd.read_parquet(t.path), t.task) for t in read_tables(arguments.data) if not t.judged

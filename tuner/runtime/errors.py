@@ -9,7 +9,8 @@ class TunerError(ValueError):
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known name or, failing that, the first few."""
     by_lower_case = {option.lower(): option for option in known}
-    if close := get_close_matches(name.lower(), by_lower_case, n=1):
+    containing = [option for option in by_lower_case if len(name) > 3 and name.lower() in option]
+    if close := get_close_matches(name.lower(), by_lower_case, n=1) or containing:
         return f"Did you mean {by_lower_case[close[0]]!r}?"
     options = [repr(option) for option in by_lower_case.values()]
     if not options:

@@ -3,7 +3,8 @@
 Each step is a record of plain arrays, learned on training rows, that maps a matrix to new columns.
 """
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 NEIGHBOURS = 32
-_BLOCK_CELLS = 500_000  # distances held at once, so that they stay in the processor's cache
+_BLOCK_CELLS = 1_000_000  # distances held at once, so that they stay in the processor's cache
 
 
 def combination_keys(matrix: np.ndarray, combinations: np.ndarray) -> np.ndarray:
@@ -105,6 +106,15 @@ def squared_distances(points: np.ndarray, others: np.ndarray) -> Any:
         yield slice(start, start + block), left[start : start + block] @ right
 
 
+def _smallest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of each row's smallest values. Only the least of each handful competes, which rarely misses one."""
+    handful = max(min(values.shape[1] // (16 * count), 32), 1)
+    width, rows = values.shape[1] // handful, np.arange(len(values))[:, None]
+    piles = values[:, : handful * width].reshape(len(values), handful, width)
+    chosen = np.argpartition(piles.min(axis=1), count - 1, axis=1)[:, :count]
+    return piles[rows, :, chosen].argmin(axis=2) * width + chosen
+
+
 @dataclass(frozen=True)
 class Kernel(Space):
     """The prediction of a kernel ridge regression: a smooth function, which trees draw poorly."""
@@ -116,8 +126,9 @@ class Kernel(Space):
     def basis(self, points: np.ndarray) -> np.ndarray:
         basis = np.empty((len(points), len(self.centres)), np.float32)
         for rows, squares in squared_distances(points, self.centres):
-            reach = np.sqrt(squares) / np.float32(self.width)
-            basis[rows] = (1 + reach) * np.exp(-reach)
+            reach = np.sqrt(squares, out=squares)
+            reach *= np.float32(-1 / self.width)
+            np.multiply(np.exp(reach), 1 - reach, out=basis[rows])
         return basis
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
@@ -143,7 +154,7 @@ class Neighbours(Space):
         for rows, squares in squared_distances(self.locate(matrix), self.points):
             if hidden is not None:
                 squares[hidden(rows)] = 1e12
-            nearest[rows] = np.argpartition(squares, count - 1, axis=1)[:, :count]
+            nearest[rows] = _smallest(squares, count)
             distance[rows] = np.sqrt(np.take_along_axis(squares, nearest[rows], axis=1)) + 1
         closest, mean = distance.min(axis=1, keepdims=True), distance.mean(axis=1, keepdims=True)
         columns = []
@@ -177,10 +188,23 @@ class Features:
     steps: list[Any]
     start: Linear
 
-    def apply(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The booster's features, and the margins that it adds to."""
-        features = apply_steps(self.steps, matrix)
-        return features, self.start.apply(features)
+    def apply(self, matrix: np.ndarray, shared: dict[bytes, np.ndarray] | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The booster's features, and the margins that it adds to. With one `shared`, like steps run once."""
+        shared = {} if shared is None else shared
+        for step, digest in zip(self.steps, self._digests, strict=True):
+            if digest not in shared:
+                shared[digest] = apply_steps([step], matrix)
+            matrix = shared[digest]
+        return matrix, self.start.apply(matrix)
+
+    @cached_property
+    def _digests(self) -> list[bytes]:
+        """For each step, a name for it and those before it."""
+        running, digests = hashlib.sha256(), []
+        for step in self.steps:
+            running.update(b"".join(np.asarray(getattr(step, field.name)).tobytes() for field in fields(step)))
+            digests.append(running.digest())
+        return digests
 
     def ownership(self, width: int) -> np.ndarray:
         """Features × (`width` matrix columns + 1): each feature's share in them. The last stands for all together."""

@@ -28,8 +28,8 @@ class Member:
     output: Output
     weight: float = 1.0
 
-    def raw_output(self, matrix: np.ndarray) -> np.ndarray:
-        features, start = self.features.apply(matrix)
+    def raw_output(self, matrix: np.ndarray, shared: dict[bytes, np.ndarray] | None = None) -> np.ndarray:
+        features, start = self.features.apply(matrix, shared)
         return self.output(start + self.booster.margins(features))
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:

@@ -92,8 +92,9 @@ class Model:
         raw = np.zeros((len(matrix), n_classes if n_classes > 2 else 1))
         for start in range(0, len(matrix), _BATCH_ROWS):
             batch = slice(start, start + _BATCH_ROWS)
+            shared: dict[bytes, np.ndarray] = {}
             for member in self.members:
-                raw[batch] += member.weight * member.raw_output(matrix[batch])
+                raw[batch] += member.weight * member.raw_output(matrix[batch], shared)
         return raw
 
     def explain(self, rows: Any, label: Any = None) -> pd.DataFrame:

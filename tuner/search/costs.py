@@ -28,7 +28,6 @@ TYPICAL: Params = {
 }
 _TYPICAL_ROUNDS = 200
 _FIRST_PROGRESS = 10.0  # learning rate × rounds that a fit is expected to run, until one has
-_MOST_ROUNDS = 700  # beyond this, a lower rate slows prediction more than it helps
 _ENOUGH_VALIDATION_ROWS = 30_000
 _SMALLEST_SAMPLE = 30_000
 
@@ -42,8 +41,10 @@ class Plan:
 class Costs:
     """Estimates from the table's shape, corrected by measured fits unless the run may not read a clock."""
 
-    def __init__(self, data: Dataset, timed: bool) -> None:
-        self.timed = timed
+    def __init__(self, data: Dataset, budget: Budget) -> None:
+        self.budget, self.timed = budget, budget.timed
+        # Beyond this many rounds, a lower rate slows prediction more than it helps.
+        self._most_rounds = 300 * min(budget.total, 600) ** 0.4 if budget.timed else 300
         self.outputs = len(data.classes) if data.classes and len(data.classes) > 2 else 1
         self.n_categories = len(data.schema.categorical)
         sample = np.sort(data.matrix[:: len(data.matrix) // 2000 + 1], axis=0)
@@ -51,7 +52,8 @@ class Costs:
         self._errors: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=6))
         self._progress: dict[object, deque[float]] = defaultdict(lambda: deque(maxlen=6))
 
-    def plan(self, n_rows: int, budget: Budget, workers: int) -> Plan:
+    def plan(self, n_rows: int, workers: int) -> Plan:
+        budget = self.budget
         most = min(10 if n_rows < 2000 and budget.timed else 5, math.ceil(5 * _ENOUGH_VALIDATION_ROWS / n_rows))
         if not budget.timed:
             return Plan(most, None)
@@ -73,9 +75,9 @@ class Costs:
             * (6e-8 if params["encoding"] != "native" else 3e-8)
         )
         if params["derived"] == "neighbours":
-            seconds += rows * min(rows, 20_000) * 3e-9
+            seconds += 0.03 + rows * (4e-6 + min(rows, 20_000) * 6e-10)
         if params["derived"] == "kernel":
-            seconds += min(rows / 1000, 1) ** 2 * (0.1 + rows * 3e-5)
+            seconds += 0.03 + min(rows / 600, 1) ** 2 * (0.04 + rows * 1.4e-5)
         return seconds + 0.003
 
     def progress(self, params: Params) -> float:
@@ -90,9 +92,7 @@ class Costs:
     def rate(self, params: Params, rows: int, seconds: float) -> float:
         """The learning rate at which a fit takes about `seconds`."""
         rounds = max(seconds - self.setup_seconds(params, rows) / 2, seconds / 2) / self.round_seconds(params, rows)
-        return float(
-            np.clip(self.progress(params) / min(rounds, _MOST_ROUNDS if self.timed else 300), MIN_RATE * 1.5, MAX_RATE)
-        )
+        return float(np.clip(self.progress(params) / min(rounds, self._most_rounds), MIN_RATE * 1.5, MAX_RATE))
 
     def observe(self, trials: Iterable[Trial], rows: int) -> None:
         for trial in trials:

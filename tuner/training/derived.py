@@ -13,7 +13,7 @@ from tuner.training.rows import INNER_FOLDS, Rows, standardising
 
 _MAX_DIMENSIONS = 40
 _MAX_POINTS = 20_000
-_MAX_CENTRES = 1000
+_MAX_CENTRES = 600
 
 
 def relevance_of(rows: Rows) -> np.ndarray:
@@ -60,7 +60,7 @@ def projections(rows: Rows, relevance: np.ndarray) -> tuple[Linear, np.ndarray]:
 
 def _space(rows: Rows, relevance: np.ndarray, power: float) -> Space:
     columns = _most_relevant(rows, relevance, _MAX_DIMENSIONS)
-    values = pd.DataFrame(rows.sample(5000).matrix[:, columns], dtype=float)
+    values = pd.DataFrame(rows.sample(2000).matrix[:, columns], dtype=float)
     centre = values.median().fillna(0).to_numpy()
     knee = 2 * (values - centre).abs().mean().fillna(1).replace(0, 1).to_numpy()
     spread = np.arcsinh((values - centre) / knee).std().fillna(1).clip(lower=0.3).to_numpy()
@@ -69,7 +69,7 @@ def _space(rows: Rows, relevance: np.ndarray, power: float) -> Space:
 
 
 def neighbours(rows: Rows, relevance: np.ndarray) -> tuple[Neighbours, np.ndarray]:
-    space, kept = _space(rows, relevance, 0.35), rows.sample(_MAX_POINTS)
+    space, kept = _space(rows, relevance, 0.3), rows.sample(_MAX_POINTS)
     step = Neighbours(
         **vars(space),
         points=space.locate(kept.matrix),
@@ -88,7 +88,7 @@ def neighbours(rows: Rows, relevance: np.ndarray) -> tuple[Neighbours, np.ndarra
 
 
 def kernel(rows: Rows, relevance: np.ndarray) -> tuple[Kernel, np.ndarray]:
-    space = _space(rows, relevance, 0.25)
+    space = _space(rows, relevance, 0.4)
     points, responses, roots, folds = (
         space.locate(rows.matrix),
         rows.responses(),
@@ -100,7 +100,7 @@ def kernel(rows: Rows, relevance: np.ndarray) -> tuple[Kernel, np.ndarray]:
     step = Kernel(
         **vars(space),
         centres=centres,
-        width=np.array(np.sqrt(points.var(axis=0).sum()) * 0.5 + 1),
+        width=np.array(np.sqrt(points.var(axis=0).sum()) * 0.35 + 1),
         coefficients=np.zeros(0),
     )
     bases = [step.basis(points[folds == fold]) for fold in range(INNER_FOLDS)]

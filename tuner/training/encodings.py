@@ -8,7 +8,7 @@ import pandas as pd
 from tuner.runtime.features import Lookup, combination_keys
 from tuner.training.rows import INNER_FOLDS, Rows
 
-_PRIOR_ROWS = 8  # a level's average is pulled towards the overall one by this many rows
+_PRIOR_ROWS = 4  # a level's average is pulled towards the overall one by this many rows
 _MAX_CLASSES = 8
 _MAX_PAIRED = 8
 
@@ -41,7 +41,8 @@ def target_encoding(rows: Rows, relevance: np.ndarray | None = None) -> tuple[Lo
         return np.append(whole, 0), (whole[:, None] - sums).ravel()[cells]
 
     sizes = all_and_others(by_fold(weights))
-    table, columns = [np.log1p(sizes[0])], [np.log1p(np.maximum(sizes[1], 0) * INNER_FOLDS / (INNER_FOLDS - 1))]
+    counts = np.bincount(codes, minlength=len(keys) + 1)
+    table, columns = [np.log1p(counts)], [np.log(counts[codes])]  # a new row is not among those counted
     for response, mean in zip(responses.T, prior, strict=True):
         for made, total, size in zip((table, columns), all_and_others(by_fold(response * weights)), sizes, strict=True):
             average = encoded(total, size, mean)

@@ -97,7 +97,7 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
         with open_pool(config) as pool, np.load(study.run_path(run) / "judged.npz") as judged:
             problem = Problem.of(data, scorer, snapshot.load_splits(folder), config.seed)
             pool.deliver(problem, snapshot.matrix_path(folder))
-            setup = Setup(config, problem, Space(config, data, scorer), Costs(data, timed=False), Budget(None), pool)
+            setup = Setup(config, problem, Space(config, data, scorer), Costs(data, Budget(None)), Budget(None), pool)
             diagnostics = Diagnostics(setup, data, deep)
             diagnostics.start(trials, log.member)
             model = load_model(study.run_path(run) / "champion")

@@ -31,8 +31,8 @@ def run_study(config: StudyConfig, listener: Listener) -> Result:
         budget = Budget(config.seconds)
         data = load_dataset(config)
         scorer = make_scorer(config, data)
-        space, costs = Space(config, data, scorer), Costs(data, budget.timed)
-        plan = costs.plan(len(data.target), budget, pool.size)
+        space, costs = Space(config, data, scorer), Costs(data, budget)
+        plan = costs.plan(len(data.target), pool.size)
         splits = make_splits(data, config.cv, plan.n_folds, plan.max_train_rows, config.seed)
         if budget.left() <= 0:
             raise TunerError(
