@@ -45,6 +45,19 @@ NARROWED |= {
     "subsample": {"low": 0.6, "high": 1.0},
     "l2": {"low": 0.01, "high": 20.0},
 }
+# Random draws rarely hit the settings that practitioners favour, so these compete too. Three are plain.
+USUAL = {"backend": "lightgbm", "loss": "squared", "max_depth": 14, "subsample": 0.8, "l2": 1.0, "max_bins": 255}
+USUAL_KEYS = ("max_leaves", "min_samples_leaf", "max_features", "extra_trees", "encoding", "start", "derived")
+USUAL_VARIANTS = [
+    (50, 40, 0.6, False, "native", "constant", "none"),
+    (100, 3, 0.7, False, "target", "constant", "none"),
+    (24, 8, 0.5, False, "target", "constant", "none"),
+    (80, 3, 0.7, True, "target", "constant", "none"),
+    (8, 20, 0.3, False, "target", "linear", "none"),
+    (40, 5, 0.6, True, "target", "linear", "neighbours"),
+    (24, 10, 0.5, False, "target", "constant", "neighbours"),
+    (24, 10, 0.5, False, "pairs", "constant", "none"),
+]
 
 
 def generated_tables() -> dict[str, tuple[pd.DataFrame, str]]:
@@ -54,7 +67,15 @@ def generated_tables() -> dict[str, tuple[pd.DataFrame, str]]:
     clusters = datasets.make_classification(
         6000, 16, n_informative=8, n_classes=8, n_clusters_per_class=3, flip_y=0.03, random_state=0
     )
+    rng = np.random.default_rng(0)
+    cells = rng.integers(0, [20, 7, 4, 3, 10, 10], (12_000, 6))
+    effects = (
+        rng.normal(size=(20, 3))[cells[:, 0], cells[:, 3]] / 2
+        + np.sin(cells[:, 4] * cells[:, 2] / 5) / 2
+        + (cells[:, 1] > 4) * cells[:, 5] / 10
+    )
     return {
+        "demand": (frame(cells, rng.poisson(30 * np.exp(effects))), "regression"),
         "deliveries": (deliveries(5000).rename(columns={"minutes": "target"}), "regression"),
         "friedman": (frame(*datasets.make_friedman1(3000, noise=2, random_state=0)), "regression"),
         "clusters": (frame(*clusters), "multiclass"),
@@ -91,7 +112,7 @@ def draw_candidates(count: int) -> list[dict[str, Any]]:
             {key: value for key, value in drawn.items() if key not in ("pace", "quantile")}
             | {"huber_delta": max(drawn["huber_delta"], 1.5)}
         )
-    return candidates
+    return candidates + [USUAL | dict(zip(USUAL_KEYS, values, strict=True)) for values in USUAL_VARIANTS]
 
 
 def evaluate(name: str, table: pd.DataFrame, task: str, candidates: list[dict[str, Any]]) -> list[Trial]:
@@ -160,10 +181,12 @@ def main() -> None:
     chosen: list[int] = []
     standing = np.quantile(alone, 0.75, axis=0)
     while len(chosen) < arguments.size:
-        options = {i: log_losses([*chosen, i]) for i in range(len(candidates)) if i not in chosen}
+        # The first entry may be the only trial that a short budget allows, so it is a plain, usual one.
+        allowed = range(len(candidates)) if chosen else range(arguments.candidates, arguments.candidates + 3)
+        options = {i: log_losses([*chosen, i]) for i in allowed if i not in chosen}
         # The root keeps one table with large differences from choosing for all.
         gains = {
-            i: np.mean(np.sign(standing - new) * np.abs(standing - new) ** 0.5) / seconds[i] ** 0.5
+            i: np.mean(np.sign(standing - new) * np.abs(standing - new) ** 0.5) / seconds[i] ** (0.5 if chosen else 0)
             for i, new in options.items()
         }
         chosen.append(max(gains, key=lambda i: gains[i]))

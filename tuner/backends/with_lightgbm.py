@@ -46,6 +46,7 @@ class LightGBM(Backend):
             "subsample_freq": 1,  # without it, subsample does nothing
             "random_state": task.seed,
             "data_random_seed": 0,
+            "subsample_for_bin": 40_000,
             "feature_pre_filter": False,  # so that one binning serves every leaf size
             "force_col_wise": True,
             "verbose": -1,

@@ -45,6 +45,7 @@ class Attempt:
         trial.round_seconds = sum(fit.seconds - fit.setup_seconds for fit in fits.values()) / sum(
             fit.rounds_run for fit in fits.values()
         )
+        trial.setup_seconds = max(fit.setup_seconds for fit in fits.values())
         if state == "complete":
             trial.valid, trial.untouched = pooled(problem, list(fits.values()))
             trial.loss = problem.loss(problem.validation_rows(), trial.valid)

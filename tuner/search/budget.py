@@ -48,4 +48,4 @@ class Budget:
 
     def trial_seconds(self, workers: int) -> float:
         """The processor time to aim at for one trial. A larger budget buys both more trials and finer ones."""
-        return 0.25 * math.sqrt(self.total * workers)
+        return 0.16 * self.total**0.6 * math.sqrt(workers)

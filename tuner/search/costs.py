@@ -4,7 +4,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 import numpy as np
 
@@ -26,9 +26,10 @@ TYPICAL: Params = {
     "start": "constant",
     "derived": "none",
 }
-_TYPICAL_ROUNDS = 200
-_FIRST_PROGRESS = 10.0  # learning rate × rounds that a fit is expected to run, until one has
+_TYPICAL_ROUNDS = 300
+_FIRST_PROGRESS = 30.0  # learning rate × rounds that a fit is expected to run, until one has
 _ENOUGH_VALIDATION_ROWS = 30_000
+_FEW_VALIDATION_ROWS = 2000
 _SMALLEST_SAMPLE = 30_000
 
 
@@ -44,24 +45,26 @@ class Costs:
     def __init__(self, data: Dataset, budget: Budget) -> None:
         self.budget, self.timed = budget, budget.timed
         # Beyond this many rounds, a lower rate slows prediction more than it helps.
-        self._most_rounds = 300 * min(budget.total, 600) ** 0.4 if budget.timed else 300
+        self.most_rounds = 300 * min(budget.total, 600) ** 0.4 if budget.timed else 300
         self.outputs = len(data.classes) if data.classes and len(data.classes) > 2 else 1
         self.n_categories = len(data.schema.categorical)
         sample = np.sort(data.matrix[:: len(data.matrix) // 2000 + 1], axis=0)
         self.distinct = 1 + (np.diff(sample, axis=0) > 0).sum(axis=0)
         self._errors: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=6))
+        self._setup_errors: dict[object, float] = {}
         self._progress: dict[object, deque[float]] = defaultdict(lambda: deque(maxlen=6))
 
     def plan(self, n_rows: int, workers: int) -> Plan:
-        budget = self.budget
-        most = min(10 if n_rows < 2000 and budget.timed else 5, math.ceil(5 * _ENOUGH_VALIDATION_ROWS / n_rows))
-        if not budget.timed:
-            return Plan(most, None)
-        train_rows = int(0.72 * n_rows)
-        affordable = budget.trial_seconds(workers) / (_TYPICAL_ROUNDS * self.round_seconds(TYPICAL, train_rows))
-        n_folds = int(np.clip(affordable, 2 if n_rows < 2000 else 1, most))
+        """As many folds as give enough validation rows, if the budget affords them."""
+        fold_rows, train_rows = 0.18 * n_rows, int(0.72 * n_rows)
+        if not self.timed:
+            return Plan(min(5, math.ceil(_ENOUGH_VALIDATION_ROWS / fold_rows)), None)
+        wanted = min(1200 * math.sqrt(self.budget.total * workers / 2), _ENOUGH_VALIDATION_ROWS) / fold_rows
+        affordable = self.budget.trial_seconds(workers) / (_TYPICAL_ROUNDS * self.round_seconds(TYPICAL, train_rows))
+        least = min(_FEW_VALIDATION_ROWS / fold_rows, 3, 5 * affordable)
+        n_folds = int(np.clip(round(max(min(wanted, affordable), least)), 1, 10 if n_rows < 2000 else 5))
         n_folds -= n_folds % 5 if n_folds > 5 else 0
-        return Plan(n_folds, max(int(affordable * train_rows), _SMALLEST_SAMPLE) if affordable < 0.5 else None)
+        return Plan(n_folds, max(int(2 * affordable * train_rows), _SMALLEST_SAMPLE) if affordable < 0.25 else None)
 
     def round_seconds(self, params: Params, rows: int) -> float:
         errors = self._errors[params["backend"]]
@@ -69,21 +72,12 @@ class Costs:
 
     def setup_seconds(self, params: Params, rows: int) -> float:
         """Learning features and binning them."""
-        seconds = (
-            rows
-            * (len(self.distinct) + self._added_columns(params))
-            * (6e-8 if params["encoding"] != "native" else 3e-8)
-        )
-        if params["derived"] == "neighbours":
-            seconds += 0.03 + rows * (4e-6 + min(rows, 20_000) * 6e-10)
-        if params["derived"] == "kernel":
-            seconds += 0.03 + min(rows / 600, 1) ** 2 * (0.04 + rows * 1.4e-5)
-        return seconds + 0.003
+        return self._guessed_setup(params, rows) * self._setup_errors.get(_recipe(params), 1)
 
     def progress(self, params: Params) -> float:
         """Learning rate × rounds that this configuration is expected to run before it stops."""
-        seen = self._progress[_kind(params)] or self._progress[None]
-        return geometric_mean(seen) if seen else _FIRST_PROGRESS
+        seen = self._progress[_kind(params)] or self._progress[params["start"]] or self._progress[None]
+        return fmean(seen) if seen else _FIRST_PROGRESS
 
     def fit_seconds(self, params: Params, rows: int) -> float:
         rounds = params.get("n_estimators") or max(self.progress(params) / params["learning_rate"], 12)
@@ -92,13 +86,15 @@ class Costs:
     def rate(self, params: Params, rows: int, seconds: float) -> float:
         """The learning rate at which a fit takes about `seconds`."""
         rounds = max(seconds - self.setup_seconds(params, rows) / 2, seconds / 2) / self.round_seconds(params, rows)
-        return float(np.clip(self.progress(params) / min(rounds, self._most_rounds), MIN_RATE * 1.5, MAX_RATE))
+        return float(np.clip(self.progress(params) / min(rounds, 0.7 * self.most_rounds), MIN_RATE * 2, MAX_RATE))
 
     def observe(self, trials: Iterable[Trial], rows: int) -> None:
         for trial in trials:
             params = trial.params
             if self.timed and trial.round_seconds > 0:
                 self._errors[params["backend"]].append(trial.round_seconds / self._guessed_round(params, rows))
+                error = trial.setup_seconds / self._guessed_setup(params, rows)
+                self._setup_errors[_recipe(params)] = max(error, 0.95 * self._setup_errors.get(_recipe(params), 0.8))
             if (
                 trial.fold_rounds
                 and "n_estimators" not in params
@@ -106,7 +102,7 @@ class Costs:
             ):
                 cut_short = any(ending != "converged" for ending in trial.fold_endings)
                 progress = max(params["learning_rate"] * trial.rounds * (1.6 if cut_short else 1.2), 1) + 0.5
-                for kind in (None, _kind(params)):
+                for kind in (None, params["start"], _kind(params)):
                     self._progress[kind].append(progress)
 
     def _added_columns(self, params: Params) -> int:
@@ -124,6 +120,19 @@ class Costs:
         }
         return encoded[params["encoding"]] * (1 + min(self.outputs, 8)) + derived[params["derived"]]
 
+    def _guessed_setup(self, params: Params, rows: int) -> float:
+        added = self._added_columns(params)
+        width = len(self.distinct) + added
+        relevance = 0.02 + min(rows, 3000) * width * 1.2e-7 * math.sqrt(self.outputs)
+        derived = {
+            "neighbours": rows * (3e-6 + min(rows, 20_000) * (5e-10 + min(width, 32) * 1.8e-11)),
+            "kernel": min(rows / 600, 1) ** 2 * (0.04 + rows * 1.8e-5),
+        }
+        seconds = 0.003 + rows * (width * 1.5e-8 + added * 6e-8) + min(rows, 40_000) * width * 4e-8
+        seconds += relevance * ((params["derived"] != "none") + (params["encoding"] == "pairs"))
+        linear = min(rows, 30_000) * width * 2e-8 * math.sqrt(self.outputs)
+        return seconds + derived.get(params["derived"], 0) + linear * (params["start"] == "linear")
+
     def _guessed_round(self, params: Params, rows: int) -> float:
         backend, added, share = get_backend(params["backend"]), self._added_columns(params), params["max_features"]
         leaves = max(
@@ -140,6 +149,10 @@ class Costs:
         return self.outputs * (
             4e-5 + rows * 2e-8 + cells * backend.cell_seconds + leaves * (backend.leaf_seconds + bins * 5e-9)
         )
+
+
+def _recipe(params: Params) -> object:
+    return params["encoding"], params["derived"], params["start"]
 
 
 def _kind(params: Params) -> object:

@@ -24,7 +24,7 @@ from tuner.training.stopping import Stopping
 from tuner.training.trial import Trial
 
 _FAILURES_IN_A_ROW = 8
-_REFIT_SHARE, _SAMPLED_REFIT_SHARE = 0.25, 0.55  # of the budget
+_REFIT_SHARE, _SAMPLED_REFIT_SHARE = 0.3, 0.55  # of the budget
 _OVERDUE_SECONDS = 0.5
 
 
@@ -153,7 +153,10 @@ class Search:
         else:
             members = self.race.blend.trials if self.race.blend else []
             is_failing = self._failures_in_a_row >= _FAILURES_IN_A_ROW
-            proposed = self.proposer.next(self._allowance(), members) if has_room and not is_failing else None
+            # A trial squeezed into the last moments only loses. The final fits use that time better.
+            is_late = members and self._ends - time.time() < 0.4 * self.budget.trial_seconds(self.setup.pool.size)
+            is_open = has_room and not is_failing and not (self.budget.timed and is_late)
+            proposed = self.proposer.next(self._allowance(), members) if is_open else None
             if proposed is None:
                 return None
             attempt = Attempt(proposed[1], proposed[0])
@@ -237,10 +240,11 @@ class Search:
     def _enter(self, trial: Trial) -> None:
         self.race.enter(trial)
         if self.budget.timed and self.race.blend:
-            needed = self.shipping.wall_seconds(self.race.blend.trials)
-            # After a search on a sample, the final fit makes the model, and can use more time than it needs.
-            most = self._refit_seconds * (1 if self.problem.splits.is_sampled else 1.5)
-            self._reserve = min(needed * (3 if self.problem.splits.is_sampled else 1), most)
+            members = self.race.blend.trials
+            needed, useful = self.shipping.wall_seconds(members), self.shipping.wall_seconds(members, math.inf)
+            self._reserve = min(
+                max(needed, min(useful, self._refit_seconds)), max(self._refit_seconds, 0.4 * self.budget.total)
+            )
 
     def _reasons(self) -> str:
         reasons = Counter(f"{trial.params['backend']}: {trial.note}" for trial in self.trials if trial.note)

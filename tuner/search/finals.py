@@ -6,8 +6,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from tuner.backends.base import Params
 from tuner.data.dataset import Dataset
 from tuner.errors import TunerError
@@ -42,42 +40,29 @@ class Finals:
         seconds = max(budget.left(), 0.05)
         if budget.interrupted.is_set():
             seconds = min(max(seconds, 2), _INTERRUPTED_SECONDS)
-        self.deadline = time.time() + seconds + _GRACE_SECONDS
+        self.deadline = time.time() + 1.02 * seconds + _GRACE_SECONDS
         self.best = search.race.contenders[0]
         self.blend = choose_blend(
             self.problem,
             search.race.rows,
             search.race.contenders,
-            lambda trials: self.shipping.allows(trials, seconds + _GRACE_SECONDS / 2),
+            lambda trials: self.shipping.allows(trials, 0.9 * seconds),
         )
         threads = (
             max(self.pool.size // len(self.blend.trials), 1) if budget.timed and not search.config.scheduler else 1
         )
         self._threads = threads if len(self.problem.target) > 20_000 else 1
-        stretch = seconds * self._threads**0.7 / max(self.shipping.wall_seconds(self.blend.trials), 1e-9)
-        self.params = {trial: self._stretched(trial, stretch) for trial in self.blend.trials}
-        longest_first = sorted(self.blend.trials, key=lambda trial: -sum(self.shipping.refit_seconds(trial)))
-        self._refits = {trial: self._submit(self.params[trial]) for trial in longest_first}
-
-    def _stretched(self, trial: Trial, stretch: float) -> Params:
-        """Fewer, larger steps if time is short; after a search on a sample, smaller ones if it is not."""
-        params = self.shipping.final_params(trial)
-        limited = self.search.config.max_predict_ms or self.search.config.max_model_mb
-        most = 3 if self.problem.splits.is_sampled and not limited else 1
-        if math.isinf(stretch) or "n_estimators" in trial.params or (stretch > 0.8 and most == 1):
-            return params
-        setup, boosting = self.shipping.refit_seconds(trial)
-        factor = float(np.clip((0.9 * stretch * (setup + boosting) - setup) / boosting, 0.1, most))
-        rate = (
-            params["learning_rate"]
-            if "learning_rate" in self.search.setup.space.dimensions
-            else min(params["learning_rate"] / factor, 0.5)
+        seconds *= self._threads**0.7
+        steps = (4, 3, 2.4, 1.9, 1.5, 1.2, 1, 0.8, 0.6, 0.45, 0.3, 0.2)
+        fitting = (
+            step
+            for step in steps
+            if self.shipping.wall_seconds(self.blend.trials, step) <= seconds + _GRACE_SECONDS / 2 * (step <= 1)
         )
-        rounds = round(params["n_estimators"] * min(factor, params["learning_rate"] / rate))
-        return params | {
-            "learning_rate": float(f"{rate:.3g}"),
-            "n_estimators": int(np.clip(rounds, 1, self.search.config.max_rounds)),
-        }
+        refined = next(fitting, 0.1)
+        self.params = {trial: self.shipping.refined_params(trial, refined) for trial in self.blend.trials}
+        longest_first = sorted(self.blend.trials, key=lambda trial: -self.shipping.refit_seconds(trial, refined))
+        self._refits = {trial: self._submit(self.params[trial]) for trial in longest_first}
 
     def _submit(self, params: Params) -> Future[Fit]:
         stopping = Stopping(params["n_estimators"], early=False, deadline=self.deadline)

@@ -19,6 +19,7 @@ from tuner.training.trial import Trial
 _REMEMBERED = 120  # the sampler sees this many best and latest trials, so that its cost does not climb
 _OUTSIDER_SHARE = 0.05  # of the work may go to a backend that has no member in the blend
 _ATTEMPTS = 12
+_STARTUP = 7
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -57,7 +58,9 @@ class Proposer:
 
     def next(self, allowance: Allowance, members: list[Trial]) -> tuple[optuna.Trial, Params] | None:
         """None if nothing new is left, or nothing fits in the time. `members` are those of the current blend."""
-        for queue in (self.asked_for, self.portfolio):
+        # Once the sampler has something to go on, it takes turns with the rest of the portfolio.
+        samplers_turn = self._tried.total() >= _STARTUP and self._tried.total() % 2
+        for queue in (self.asked_for,) if samplers_turn else (self.asked_for, self.portfolio):
             while queue:
                 wanted = queue.popleft()
                 proposal = self.space.locate(wanted) | wanted
@@ -68,7 +71,7 @@ class Proposer:
             drawn = self._study.ask(self.space.dimensions)
             self._study.tell(drawn, state=TrialState.FAIL)  # the trial itself records what is really run
             proposal = drawn.params | {"backend": self._affordable_backend(drawn.params["backend"], members)}
-            params = self._priced(proposal, allowance, insist=not self._tried)
+            params = self._priced(proposal, allowance, insist=False)
             if params and self.is_new(params):
                 return self.adopt(params, proposal), params
         return None
@@ -108,21 +111,27 @@ class Proposer:
 
     def _priced(self, proposal: Params, allowance: Allowance, insist: bool) -> Params | None:
         """The parameters, with the learning rate that the allowance buys; None if even a high one is too slow."""
-        insist = insist or not self._tried
-        for economy in ({}, {"derived": "none"}, {"derived": "none", "encoding": "target"}):
-            params = self.space.resolve(proposal | self.space.locate(proposal | economy) if economy else proposal)
+        economies: list[Params] = [
+            {},
+            {"encoding": "target"},
+            {"derived": "none"},
+            {"derived": "none", "encoding": "native"},
+        ]
+        for economy in economies[: 1 if insist else None]:
+            params = self.space.resolve(self.space.locate(proposal | economy) if economy else proposal)
             if "learning_rate" not in params:
                 rate = self.costs.rate(params, self.rows, allowance.aim) * proposal["pace"]
                 params["learning_rate"] = float(f"{min(max(rate, MIN_RATE), MAX_RATE * 1.2):.3g}")
-            if self.costs.fit_seconds(params, self.rows) <= allowance.most or (insist and self._tried):
+            is_lean = economy is economies[-1] or self.costs.setup_seconds(params, self.rows) <= allowance.most / 3
+            if is_lean and self.costs.fit_seconds(params, self.rows) <= allowance.most:
                 return params
-        return params if insist else None
+        return params if insist or not self._tried else None
 
     def _restart_sampler(self) -> None:
         # The count is mixed into the seed, or a continued study would replay its first draws.
         seed = (self.config.seed + 7919 * len(self.history)) % 2**32
         sampler = (
-            optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
+            optuna.samplers.TPESampler(seed=seed, n_startup_trials=_STARTUP - 2)
             if self.config.sampler == "tpe"
             else optuna.samplers.RandomSampler(seed)
         )

@@ -14,6 +14,7 @@ from tuner.training.problem import Problem
 from tuner.training.trial import Trial
 
 _SAFETY = 1.15
+_FINE_RATE = 0.02  # below this, a lower learning rate gains little
 
 
 def member_bytes(member: Member) -> int:
@@ -43,19 +44,36 @@ class Shipping:
         rounds = min(max(round(trial.rounds * self.growth), 1), self.config.max_rounds)
         return {"n_estimators": rounds} | trial.params
 
-    def refit_seconds(self, trial: Trial) -> tuple[float, float]:
-        """The set-up, and the boosting."""
-        params, rows = self.final_params(trial), len(self.problem.splits.refit)
-        per_round = (
-            trial.round_seconds
-            * self.costs.round_seconds(params, rows)
-            / self.costs.round_seconds(params, self.train_rows)
-        )
-        return self.costs.setup_seconds(params, rows), 1.05 * per_round * params["n_estimators"]
+    def refinement(self, trial: Trial, at_most: float) -> float:
+        """By how much the final fit lowers the learning rate and raises the rounds. Under 1 if time is short."""
+        params, config = self.final_params(trial), self.config
+        if (
+            not self.costs.timed
+            or "n_estimators" in trial.params
+            or "learning_rate" in config.space
+            or config.candidates
+        ):
+            return 1.0
+        most_rounds = min(self.costs.most_rounds * (2 if self.problem.splits.is_sampled else 1.3), config.max_rounds)
+        useful = min(params["learning_rate"] / _FINE_RATE, most_rounds / params["n_estimators"], 4)
+        useful = 1.0 if config.max_predict_ms or config.max_model_mb or useful < 1.2 else useful
+        return max(min(useful, at_most), params["learning_rate"] / 0.5)
 
-    def wall_seconds(self, trials: list[Trial]) -> float:
+    def refined_params(self, trial: Trial, at_most: float) -> Params:
+        params, factor = self.final_params(trial), self.refinement(trial, at_most)
+        rate, rounds = float(f"{params['learning_rate'] / factor:.3g}"), max(round(params["n_estimators"] * factor), 1)
+        return params if factor == 1 else params | {"learning_rate": rate, "n_estimators": rounds}
+
+    def refit_seconds(self, trial: Trial, refined: float = 1.0) -> float:
+        params, rows = self.final_params(trial), len(self.problem.splits.refit)
+        slowdown = self.costs.round_seconds(params, rows) / self.costs.round_seconds(params, self.train_rows)
+        # A trial's rounds also scored its validation rows.
+        boosting = 0.85 * trial.round_seconds * slowdown * params["n_estimators"] * self.refinement(trial, refined)
+        return self.costs.setup_seconds(params, rows) + boosting
+
+    def wall_seconds(self, trials: list[Trial], refined: float = 1.0) -> float:
         lanes = [0.0] * self.workers
-        for seconds in sorted((sum(self.refit_seconds(trial)) for trial in trials), reverse=True):
+        for seconds in sorted((self.refit_seconds(trial, refined) for trial in trials), reverse=True):
             lanes[lanes.index(min(lanes))] += seconds
         return max(lanes)
 

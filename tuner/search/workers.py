@@ -22,6 +22,7 @@ import loky
 import psutil
 
 _IDLE_SECONDS = 120  # workers stay for the next study, since importing the libraries takes a second or two
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # or loky takes the kept folds for a leak
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -53,7 +54,7 @@ class _Worker:
 
     def start(self) -> None:
         self.executor = loky.ProcessPoolExecutor(
-            1, timeout=_IDLE_SECONDS, initializer=_set_up, initargs=(os.getpid(),), env=_ONE_THREAD
+            1, timeout=_IDLE_SECONDS, initializer=_set_up, initargs=(os.getpid(),), env=_ONE_THREAD | _NO_RESTARTS
         )
         self.pid = self.executor.submit(os.getpid)
 

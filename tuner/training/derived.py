@@ -11,14 +11,14 @@ import scipy.linalg
 from tuner.runtime.features import Arithmetic, Kernel, Linear, Neighbours, Space
 from tuner.training.rows import INNER_FOLDS, Rows, standardising
 
-_MAX_DIMENSIONS = 40
+_MAX_DIMENSIONS = 32
 _MAX_POINTS = 20_000
 _MAX_CENTRES = 600
 
 
 def relevance_of(rows: Rows) -> np.ndarray:
     """Each column's share of the gain in a few quick rounds."""
-    sample = rows.sample(5000)
+    sample = rows.sample(3000)
     objective = {"objective": "multiclass", "num_class": rows.n_classes} if rows.n_classes > 2 else {"objective": "l2"}
     settings = objective | {
         "learning_rate": 0.2,

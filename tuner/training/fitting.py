@@ -83,7 +83,7 @@ class Workshop:
     def _prepare(self, fold: Fold, encoding: str, derived: str) -> Prepared:
         problem = self.problem
         steps, rows = learn_steps(training_rows(problem, fold.train), encoding, derived)
-        sample = rows.places(min(max(len(fold.valid) // 2, 500), 2000) if len(fold.valid) else 0)
+        sample = rows.places(min(max(len(fold.valid) // 4, 500), 2000) if len(fold.valid) else 0)
         unseen = problem.matrix[np.concatenate([fold.valid, fold.untouched])]
         watched = np.vstack([apply_steps(steps, unseen), rows.matrix[sample]]) if len(unseen) else rows.matrix[:0]
         return Prepared(steps, rows, watched, fold.train[sample])

@@ -29,6 +29,7 @@ class Trial:
     fold_endings: list[str] = field(default_factory=list)
     curve: dict[str, list[float]] = field(default_factory=dict)  # over the folds; see `summarised`
     round_seconds: float = 0.0
+    setup_seconds: float = 0.0  # the longest, since a fold that a worker has kept needs none
     model_bytes: int = 0
     predict_ms: float = math.nan  # for 1,000 rows, where it was measured
     # Held in memory only while the trial may still join the champion.
