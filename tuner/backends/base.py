@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,6 +32,21 @@ class Task:
     seed: int = 0
     threads: int = 1
     binned: dict[Any, Any] = field(default_factory=dict)  # lasts as long as these features are in use
+
+    def with_every_class(self) -> "Task":
+        """For libraries that refuse a class with no rows: a copy of the first row stands in for each."""
+        absent = np.setdiff1d(np.arange(self.n_classes), self.target) if self.n_classes else np.zeros(0)
+        if not len(absent):
+            return self
+        rows = np.append(np.arange(len(self.target)), [0] * len(absent))
+        weight = None if self.weight is None else self.weight[rows]
+        return replace(
+            self,
+            features=self.features[rows],
+            target=np.append(self.target, absent),
+            start=self.start[rows],
+            weight=weight,
+        )
 
 
 class Backend(ABC):

@@ -1,10 +1,12 @@
 """CatBoost shows no predictions while it trains, so it boosts in short stretches that are joined afterwards."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 import catboost
+import numpy as np
 
 from tuner.backends.base import AfterRound, Backend, Params, Task, Trees, renamed
 from tuner.runtime.boosters import CatBoostBooster
@@ -30,9 +32,9 @@ class CatBoost(Backend):
     parameters = frozenset({"max_depth", "subsample", "max_features", "l2", "max_bins"})
     cell_seconds, leaf_seconds = 0.8e-9, 5e-6
 
-    def boost(self, task: Task, params: Params, after_round: AfterRound) -> Trees:
+    def settings(self, task: Task, params: Params) -> Params:
         loss = "MultiClass" if task.n_classes > 2 else self.losses[params["loss"]]
-        settings = renamed(params, _NAMES) | {
+        return renamed(params, _NAMES) | {
             "loss_function": loss + "".join(f":{name}={value}" for name, value in renamed(params, _SHAPES).items()),
             "depth": min(params["max_depth"], 8),  # its trees are full, so each level doubles their cost
             "bootstrap_type": "Bernoulli",
@@ -41,30 +43,31 @@ class CatBoost(Backend):
             "allow_const_label": True,
             "logging_level": "Silent",
         }
-        settings |= {"classes_count": task.n_classes} if task.n_classes > 2 else {}
-        rows, margins, watched_margins = (
-            catboost.Pool(task.features.copy(), task.target, weight=task.weight),
-            task.start,
-            task.watched_start,
-        )
-        stretches: list[catboost.CatBoost] = []
-        raw: Params = {"prediction_type": "RawFormulaVal", "thread_count": task.threads}
+
+    def boost(self, task: Task, params: Params, after_round: AfterRound) -> Trees:
+        task = task.with_every_class()
+        # A pool makes its array read-only, so it gets a copy.
+        rows = catboost.Pool(task.features.copy(), task.target, weight=task.weight)
         watched = catboost.Pool(task.watched.copy()) if len(task.watched) else None
-        done = 0
+        margins, watched_margins, done = task.start, task.watched_start, 0
+        stretches: list[catboost.CatBoost] = []
+
+        def after(pool: catboost.Pool | None, before: np.ndarray, rounds: int) -> np.ndarray:
+            if pool is None:
+                return before
+            added = stretches[-1].predict(pool, "RawFormulaVal", ntree_end=rounds, thread_count=task.threads)
+            return before + added.reshape(before.shape)
+
+        unlabelled = catboost.Pool(task.features.copy())
         while True:
             length = min(max(10, done // 3), params["n_estimators"] - done)
             rows.set_baseline(margins)
-            stretch = catboost.CatBoost(settings | {"iterations": length, "random_seed": task.seed + done}).fit(rows)
-            stretches.append(stretch)
-
-            def margins_after(rounds: int, stretch: catboost.CatBoost = stretch, before=watched_margins):  # type: ignore[no-untyped-def]
-                return before + stretch.predict(watched, ntree_end=rounds, **raw).reshape(before.shape)
-
-            if any(after_round(lambda rounds=rounds: margins_after(rounds)) for rounds in range(1, length + 1)):  # type: ignore[misc]
-                return lambda rounds: _joined(stretches, rounds)
+            settings = self.settings(task, params) | {"iterations": length, "random_seed": task.seed + done}
+            stretches.append(catboost.CatBoost(settings).fit(rows))
+            if any(after_round(partial(after, watched, watched_margins, count + 1)) for count in range(length)):
+                return partial(_joined, stretches)
+            margins, watched_margins = after(unlabelled, margins, length), after(watched, watched_margins, length)
             done += length
-            margins = margins + stretch.predict(task.features.copy(), **raw).reshape(margins.shape)
-            watched_margins = watched_margins if watched is None else margins_after(length)
 
 
 def _joined(stretches: list[catboost.CatBoost], rounds: int) -> CatBoostBooster:

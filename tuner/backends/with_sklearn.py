@@ -18,15 +18,7 @@ _NAMES = {
 }
 
 
-def _with_every_class(task: Task, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    absent = np.setdiff1d(np.arange(task.n_classes), task.target) if task.n_classes else []
-    if not len(absent):
-        return features, task.target, task.weight
-    weight = None if task.weight is None else np.append(task.weight, np.ones(len(absent)))
-    return np.vstack([features, features[[0] * len(absent)]]), np.append(task.target, absent), weight
-
-
-def without_empty_columns(features: np.ndarray) -> np.ndarray:
+def _without_empty_columns(features: np.ndarray) -> np.ndarray:
     """A column with no value at all crashes the histogram booster's binning."""
     return np.where(np.isnan(features).all(axis=0), 0, features)
 
@@ -52,6 +44,7 @@ class Exact(Backend):
         return settings | {"loss": self.losses[params["loss"]], "random_state": task.seed}
 
     def boost(self, task: Task, params: Params, after_round: AfterRound) -> Trees:
+        task = task.with_every_class()
         kind = ensemble.GradientBoostingClassifier if task.n_classes else ensemble.GradientBoostingRegressor
         model = kind(n_estimators=params["n_estimators"], **self.settings(task, params))
         features, watched, rate = without_missing(task.features), without_missing(task.watched), params["learning_rate"]
@@ -65,7 +58,7 @@ class Exact(Backend):
                 from_trees[:, output] += rate * tree.tree_.predict(watched).ravel()
             return after_round(lambda: own_start() + from_trees)
 
-        model.fit(*_with_every_class(task, features), monitor=monitor)
+        model.fit(features, task.target, task.weight, monitor=monitor)
         return lambda rounds: as_booster(
             [[regression_tree(tree, rate) for tree in trees] for trees in model.estimators_[:rounds]],
             features.shape[1],
@@ -98,6 +91,7 @@ class Histogram(Backend):
         }
 
     def boost(self, task: Task, params: Params, after_round: AfterRound) -> Trees:
+        task = task.with_every_class()
         kind = ensemble.HistGradientBoostingClassifier if task.n_classes else ensemble.HistGradientBoostingRegressor
         model = kind(max_iter=params["n_estimators"], **self.settings(task, params) | {"early_stopping": True})
 
@@ -106,9 +100,9 @@ class Histogram(Backend):
             return bool(model._predictors) and after_round(lambda: raw_predictions_val)
 
         model._check_early_stopping_loss = check
-        features, target, weight = _with_every_class(task, without_empty_columns(task.features))
+        features = _without_empty_columns(task.features)
         watched = task.watched if len(task.watched) else features[:1]
-        model.fit(features, target, weight, X_val=watched, y_val=np.full(len(watched), target.max()))
+        model.fit(features, task.target, task.weight, X_val=watched, y_val=np.full(len(watched), task.target.max()))
         return lambda rounds: as_booster(
             [[_histogram_tree(tree.nodes) for tree in trees] for trees in model._predictors[:rounds]],
             features.shape[1],

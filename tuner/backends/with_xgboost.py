@@ -61,7 +61,7 @@ class XGBoost(Backend):
             types = ["c" if place in task.categorical else "q" for place in range(task.features.shape[1])]
             layout: Params = {"feature_types": types, "enable_categorical": True, "nthread": task.threads}
             rows = xgboost.QuantileDMatrix(task.features, weight=task.weight, max_bin=params["max_bins"], **layout)
-            task.binned[key] = rows, xgboost.DMatrix(task.watched, **layout)
+            task.binned[key] = rows, xgboost.DMatrix(task.watched, np.zeros(len(task.watched)), **layout)
         rows, watched = task.binned[key]
         rows.set_info(label=task.target, base_margin=task.start)
         if len(task.watched):

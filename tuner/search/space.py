@@ -74,6 +74,9 @@ class Space:
             reasons = "; ".join(f"{name} {reason}" for name, reason in self.unusable.items())
             raise TunerError(f"No backend can run this study: {reasons}. Change `backends` or `space`.")
         self.dimensions["backend"] = CategoricalDistribution(self.backends)
+        for name in config.space if config.sampler == "grid" else ():
+            if not isinstance(self.dimensions[name], CategoricalDistribution):
+                raise TunerError(f"A grid needs a list of values for {name}, not a range.")
         for candidate in config.candidates:
             for name, value in candidate.items():
                 self._checked(name, value)
@@ -129,9 +132,6 @@ class Space:
 
     def grid(self) -> list[Params]:
         """Every combination of the listed values. What is not listed keeps its default."""
-        for name in self._stated:
-            if not isinstance(self.dimensions[name], CategoricalDistribution):
-                raise TunerError(f"A grid needs a list of values for {name}, not a range.")
         names = [*(name for name in self._stated if name != "backend"), "backend"]
         return [dict(zip(names, values, strict=True)) for values in product(*map(self.options, names))]
 

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import tempfile
 from pathlib import Path
 
@@ -54,11 +55,16 @@ def _write_wrapper(folder: Path, libraries: list[str]) -> None:
 
 def download_model(uri: str) -> Model:
     try:
-        connect()
-        with tempfile.TemporaryDirectory() as scratch:
-            path = mlflow.artifacts.download_artifacts(
-                uri, dst_path=scratch, tracking_uri=tracking_uri(), registry_uri=tracking_uri()
+        client = connect()
+        # Left to itself, MLflow would look a registered name up in the caller's global store.
+        source = uri
+        if registered := re.fullmatch(r"models:/([^/@]+)(?:@(.+)|/(\d+))", uri):
+            name, alias, version = registered.groups()
+            source = client.get_model_version_download_uri(
+                name, version or client.get_model_version_by_alias(name, alias).version
             )
+        with tempfile.TemporaryDirectory() as scratch:
+            path = mlflow.artifacts.download_artifacts(source, dst_path=scratch, tracking_uri=tracking_uri())
             return load_model(Path(path) / "data")
     except (mlflow.MlflowException, OSError) as error:
         raise TunerError(f"Cannot load {redact(uri)} from {redact(tracking_uri())} ({one_line(error)}).") from None

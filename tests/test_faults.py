@@ -1,0 +1,121 @@
+"""Real processes, killed and crowded."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+
+import optuna
+import psutil
+import pytest
+from support import TUNER, mlflow_runs, table, wait_until
+
+from tuner.store.databases import open_storage
+from tuner.store.home import StudyFolder
+
+pytestmark = pytest.mark.slow
+KILLS = int(os.environ.get("KILLS", 3))
+
+
+@pytest.fixture
+def start(own_home):
+    table(rows=1500).to_csv(data := own_home.parent / "orders.csv", index=False)
+    return lambda *options, **how: subprocess.Popen(
+        [*TUNER, "tune", data, "--target", "y", "--json", *map(str, options)], stdout=subprocess.PIPE, text=True, **how
+    )
+
+
+def stored(name="orders"):
+    try:
+        return [trial.params for trial in optuna.load_study(study_name=name, storage=open_storage(None)).trials]
+    except KeyError:
+        return []
+
+
+def assert_whole(name, count):
+    parents, children = mlflow_runs(name)
+    assert sorted(int(run.data.tags["tuner.trial"]) for run in children) == list(range(count))
+    assert len({str(params) for params in stored(name)}) == count
+    assert all(run.info.status == "FINISHED" for run in parents + children)
+
+
+def kill(process):
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    process.wait()
+    wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children), 15)
+
+
+def test_kills_at_random_times_lose_and_repeat_nothing(start):
+    rng, kept, name, studies = random.Random(0), [], "orders0", 0
+    kills = 0
+    while True:
+        process = start("--trials", 24, "--name", name, "--cv", 2)
+        try:
+            process.wait(rng.uniform(1, 7) if kills < KILLS else 200)
+        except subprocess.TimeoutExpired:
+            kill(process)
+            kills += 1
+        assert stored(name)[: len(kept)] == kept
+        kept = stored(name)
+        if process.returncode != -signal.SIGKILL:
+            assert process.returncode == 0
+            assert_whole(name, 24)
+            if kills >= KILLS:
+                return
+            studies += 1
+            name, kept = f"orders{studies}", []
+
+
+def test_a_killed_run_resumes_with_the_rest_of_its_budget(start):
+    process, study = start("--time-budget", 10), StudyFolder("orders")
+    wait_until(lambda: study.runs() and study.runs()[0].elapsed > 4)
+    kill(process)
+    spent = study.runs()[0].elapsed
+    result = json.loads(start("--time-budget", 10).communicate()[0])
+    assert result["run"] == 1
+    assert result["seconds"] > spent
+    assert_whole("orders", len(stored()))
+
+
+def test_ctrl_c_delivers_the_best_model_so_far(start):
+    process = start("--time-budget", 500, start_new_session=True)
+    wait_until(lambda: len(stored()) >= 2)
+    os.killpg(process.pid, signal.SIGINT)
+    result = json.loads(process.communicate(timeout=90)[0])
+    assert "interrupted" in [finding["kind"] for finding in result["findings"]]
+    assert result["promoted"]
+    assert os.path.exists(result["report_path"])
+
+
+def test_a_second_ctrl_c_leaves_at_once(start):
+    process = start("--time-budget", 500, start_new_session=True)
+    wait_until(lambda: len(stored()) >= 2)
+    for _ in range(2):
+        os.killpg(process.pid, signal.SIGINT)
+        time.sleep(0.2)
+    assert process.wait(30) == 130
+
+
+def test_eight_processes_share_one_fresh_store(start, own_home):
+    (own_home / "mlflow.db").unlink()
+    processes = [start("--trials", 3, "--name", f"s{n}", "--n-jobs", 1, "--cv", 2, "--quiet") for n in range(8)]
+    assert [process.wait(300) for process in processes] == [0] * 8
+    for number in range(8):
+        assert_whole(f"s{number}", 3)
+
+
+def test_a_disk_that_takes_no_more_is_a_clear_error(start):
+    import resource
+
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    process = start("--trials", 3, preexec_fn=small_files, stderr=subprocess.PIPE)
+    message = process.communicate()[1]
+    assert process.returncode == 2
+    assert "Traceback" not in message
+    assert start("--trials", 3).wait() == 0
+    assert_whole("orders", 3)

@@ -1,0 +1,106 @@
+"""The wheel, the README's examples, and models in environments without this package."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT, cli, free_port, shell, table, tune, wait_until
+
+from tuner.store.client import local_uri
+
+pytestmark = pytest.mark.slow
+OTHER_PYTHON = os.environ.get("OTHER_PYTHON", sys.executable)  # set it to load models under another version
+
+
+def environment(folder, *requirements):
+    shell(OTHER_PYTHON, "-m", "venv", folder)
+    shell(folder / "bin" / "python", "-m", "pip", "install", "-q", "--no-compile", *requirements)
+    return folder / "bin"
+
+
+@pytest.fixture(scope="module")
+def study():
+    return tune(table("multiclass"), backends=["sklearn", "histgb", "xgboost"], trials=4, pruning=False)
+
+
+@pytest.fixture
+def rows(tmp_path):
+    (rows := table("multiclass", 20, seed=1).drop(columns="y")).to_csv(tmp_path / "rows.csv", index=False)
+    return rows
+
+
+def test_an_export_installs_and_needs_nothing_else(study, rows, tmp_path):
+    assert cli("export", study.name, tmp_path / "source" / "orders_model").status == 0
+    python = environment(tmp_path / "env", tmp_path / "source" / "orders_model") / "python"
+    assert not re.search("tuner|optuna|mlflow|scikit", shell(python, "-m", "pip", "freeze").replace(str(tmp_path), ""))
+    code = "import orders_model, pandas; print(orders_model.load().predict_proba(pandas.read_csv('rows.csv')).tolist())"
+    np.testing.assert_allclose(
+        json.loads(shell(python, "-c", code, cwd=tmp_path)), study.model.predict_proba(rows), atol=1e-6
+    )
+
+
+def test_mlflow_serves_the_champion_from_its_own_requirements(study, rows, tmp_path):
+    needs = next(
+        (Path(os.environ["TUNER_HOME"]) / "artifacts" / study.name).glob("*/artifacts/champion/requirements.txt")
+    )
+    programs, port = environment(tmp_path / "env", "-r", needs), free_port()
+    command = [
+        programs / "mlflow",
+        "models",
+        "serve",
+        "-m",
+        f"models:/{study.name}@champion",
+        "--env-manager",
+        "local",
+        "-p",
+        str(port),
+    ]
+    variables = os.environ | {"MLFLOW_TRACKING_URI": local_uri(), "PATH": f"{programs}:{os.environ['PATH']}"}
+    server = subprocess.Popen(command, env=variables, cwd=tmp_path, start_new_session=True)
+
+    def ask(**params):
+        body = {"dataframe_split": json.loads(rows.to_json(orient="split", index=False)), "params": params}
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{port}/invocations", json.dumps(body).encode(), {"Content-Type": "application/json"}
+        )
+        try:
+            return json.load(urllib.request.urlopen(request))["predictions"]
+        except urllib.error.HTTPError:
+            raise
+        except OSError:
+            return None
+
+    try:
+        assert wait_until(ask, 180) == study.model.predict(rows).tolist()
+        shares = [row["probability_high"] for row in ask(probabilities=True)]
+        np.testing.assert_allclose(shares, study.model.predict_proba(rows)[:, 0], atol=1e-6)
+    finally:
+        os.killpg(server.pid, 15)
+        server.wait()
+
+
+def test_the_readme_examples_run_from_a_wheel(tmp_path):
+    shutil.copytree(ROOT / "tuner", tmp_path / "source" / "tuner")
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, tmp_path / "source")
+    shell(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, tmp_path / "source")
+    programs = environment(tmp_path / "env", next(tmp_path.glob("*.whl")))
+    shutil.copytree(ROOT / "studies", tmp_path / "work" / "studies")
+    variables = os.environ | {
+        "PATH": f"{programs}:{os.environ['PATH']}",
+        "TUNER_HOME": "store",
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    examples = re.findall(r"```(sh|python)\n((?:tuner|import) .*?)```", (ROOT / "README.md").read_text(), re.S)
+    assert len(examples) >= 2
+    for language, code in examples:
+        assert shell(
+            *(["bash", "-ec"] if language == "sh" else ["python", "-c"]), code, cwd=tmp_path / "work", env=variables
+        )

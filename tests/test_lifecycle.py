@@ -1,0 +1,132 @@
+"""Studies that are continued, changed, moved, cleaned and deleted."""
+
+import json
+import shutil
+
+import mlflow
+import numpy as np
+import pytest
+from support import ROOT, cli, free_port, mlflow_runs, table, tune, unique_name
+
+import tuner
+from tuner import TunerError
+from tuner.errors import redact
+from tuner.store.client import connect, local_uri
+from tuner.store.home import StudyFolder
+
+POOR = {"n_estimators": 2, "learning_rate": 0.01, "start": "constant"}
+
+
+def champion_version(name):
+    return str(connect().get_model_version_by_alias(name, "champion").version)
+
+
+def test_more_trials_continue_a_study():
+    first = tune(table(), trials=5, sampler="random")
+    second = tune(table(), trials=10, sampler="random", name=first.name)
+    assert second.trials["run_id"][:5].tolist() == first.trials["run_id"].tolist()
+    assert second.trials["max_features"].nunique() == len(second.trials) == 10
+    assert [len(runs) for runs in mlflow_runs(first.name)] == [2, 10]
+    assert tune(table(), trials=10, sampler="random", name=first.name).summary["promoted"]
+
+
+def test_new_rows_start_from_the_earlier_best_and_never_mix_scores():
+    first = tune(table(), trials=3, max_members=1)
+    second = tune(table(rows=900, seed=1), trials=3, max_members=1, name=first.name)
+    assert len(second.trials) == 3
+    assert not set(second.trials["run_id"]) & set(first.trials["run_id"])
+    assert second.trials["learning_rate"][0] == first.best_params["learning_rate"]
+    assert champion_version(first.name) == second.summary["version"]
+    np.testing.assert_array_equal(tuner.load(first.model_uri).predict(table()), first.model.predict(table()))
+
+
+def test_a_worse_model_becomes_champion_only_by_hand():
+    good = tune(table())
+    poor = tune(table(), space=POOR, name=good.name)
+    assert champion_version(good.name) == good.summary["version"] != poor.summary["version"]
+    assert "@champion stays" in repr(poor)
+    np.testing.assert_array_equal(tuner.load(good.name).predict(table()), good.model.predict(table()))
+    assert cli("promote", good.name, 99).status == 2
+    assert cli("promote", good.name, poor.summary["version"]).status == 0
+    np.testing.assert_array_equal(tuner.load(good.name).predict(table()), poor.model.predict(table()))
+
+
+def test_another_table_never_takes_over_a_name():
+    target = unique_name()
+    frame = table().rename(columns={"y": target})
+    other = frame.rename(columns=lambda name: name if name == target else name * 2)
+    assert [tune(rows, target, name=None, trials=1).name for rows in (frame, other, other)] == [
+        target,
+        f"{target}-2",
+        f"{target}-2",
+    ]
+    with pytest.raises(TunerError, match="belongs to"):
+        tune(table(), name=target)
+
+
+def test_a_second_command_on_a_study_is_told_so():
+    name = unique_name()
+    with StudyFolder(name).locked(), pytest.raises(TunerError, match="Another command"):
+        tune(table(), name=name)
+
+
+def test_a_moved_store_is_repaired(own_home, monkeypatch):
+    result = tune(table())
+    monkeypatch.setenv("TUNER_HOME", str(own_home.rename(own_home.with_name("moved here"))))
+    assert cli("sync").status == 0
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", local_uri())
+    for uri in (f"models:/{result.name}@champion", result.trials["model_uri"][0]):
+        assert len(mlflow.pyfunc.load_model(uri).predict(table())) == 700
+    assert not own_home.exists()
+
+
+def test_without_mlflow_nothing_is_lost_and_no_password_is_kept(own_home, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{free_port()}")
+    result = tune(table())
+    assert "tuner sync" in repr(result)
+    np.testing.assert_array_equal(tuner.load(result.name).predict(table()), result.model.predict(table()))
+    done = cli("sync")
+    assert done.status == 2
+    assert "hunter2" not in done.err + repr(result)
+    assert not any(b"hunter2" in path.read_bytes() for path in own_home.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("url", ["postgresql://me:p@ss/w0rd@db:5432/x", "postgresql://db/x?password=w0rd&a=1"])
+def test_passwords_are_redacted(url):
+    assert "w0rd" not in redact(f"cannot reach {url} now")
+
+
+def test_list_clean_and_delete(own_home, monkeypatch):
+    result = tune(table(), name="orders")
+    [before] = json.loads(cli("list", "--json").out)["studies"]
+    assert json.loads(cli("clean", "--json").out)["freed_bytes"] > 0
+    assert json.loads(cli("list", "--json").out)["studies"][0]["disk_bytes"] < before["disk_bytes"]
+    assert len(tuner.load(result.model_uri).predict(table())) == 700
+    assert cli("report", "orders").status == 0
+    assert len(tune(table(), name="orders", trials=3).trials) == 3
+    monkeypatch.setattr("sys.stdin.readline", lambda: "\n", raising=False)
+    assert cli("delete", "orders").status == 2
+    assert cli("delete", "orders", "--yes").status == 0
+    assert tune(table("binary"), name="orders").summary["version"] == "1"
+
+
+def test_a_study_and_an_export_of_format_1_open(tmp_path, monkeypatch):
+    shutil.unpack_archive(ROOT / "tests" / "fixtures" / "format-1.tar.gz", tmp_path, filter="data")
+    monkeypatch.setenv("TUNER_HOME", str(tmp_path / "home"))
+    monkeypatch.syspath_prepend(tmp_path)
+    stored = json.loads((tmp_path / "expected.json").read_text())
+    models = [
+        tuner.load("stored"),
+        tuner.load("models:/stored@champion"),
+        tuner.load(tmp_path / "stored_model"),
+        __import__("stored_model").load(),
+    ]
+    for model in models:
+        np.testing.assert_allclose(model.predict(stored["rows"]), stored["predictions"], rtol=1e-6)
+    for uri, expected in stored["trials"].items():
+        np.testing.assert_allclose(tuner.load(uri).predict(stored["rows"]), expected, rtol=1e-6)
+    assert [cli(command, "stored").status for command in ("show", "report")] == [0, 0]
+    assert (
+        len(tuner.tune(tmp_path / "stored.toml", trials=len(stored["trials"]) + 1, progress=False).trials)
+        == len(stored["trials"]) + 1
+    )
