@@ -77,7 +77,7 @@ class PeakMemory(threading.Thread):
             self.gigabytes = max(self.gigabytes, sum(process.memory_full_info().pss for process in family) / 1e9)
 
 
-def measure(name: str, seconds: float) -> str:
+def measure(name: str, seconds: float, verbose: bool) -> str:
     make, settings = WORKLOADS[name]
     table = make()
     train, test = table[: len(table) * 4 // 5], table[len(table) * 4 // 5 :]
@@ -100,6 +100,8 @@ def measure(name: str, seconds: float) -> str:
     )
     theirs = (default.predict_proba if is_classifier else default.predict)(inputs[len(train) :])
     ours, theirs = (metric(test["y"].to_numpy(), predictions) for predictions in (ours, theirs))
+    if verbose:
+        print(result.trials.drop(columns=["run_id", "model_uri", "note"]).to_string(float_format="{:.3g}".format))
     cells = [
         name,
         f"{len(train):,} × {inputs.shape[1]:,}",
@@ -128,6 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["noise floor", *WORKLOADS])
     parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--verbose", action="store_true", help="print the trials too")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["TUNER_HOME"] = home
@@ -137,7 +140,10 @@ def main() -> None:
             "Default LightGBM |"
         )
         for name in arguments.names:
-            print(noise_floor() if name == "noise floor" else measure(name, arguments.seconds), flush=True)
+            print(
+                noise_floor() if name == "noise floor" else measure(name, arguments.seconds, arguments.verbose),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

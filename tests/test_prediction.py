@@ -208,7 +208,7 @@ def test_the_callers_mlflow_is_left_alone(pyfunc):
     [
         ("lightgbm", "regression", {"loss": "tweedie"}),
         ("lightgbm", "multiclass", {"start": "linear", "encoding": "pairs"}),
-        ("xgboost", "binary", {}),
+        ("xgboost", "binary", {"columns": "screened"}),
         ("xgboost", "multiclass", {"start": "linear"}),
         ("sklearn", "binary", {"loss": "exponential"}),
         ("histgb", "regression", {"loss": "gamma"}),

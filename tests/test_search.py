@@ -106,6 +106,14 @@ def test_a_timed_study_gives_a_model():
     assert result.verdict == "good"
 
 
+def test_a_wide_table_is_screened():
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(700, 250))).add_prefix("n")
+    result = tune(table().join(noise), trials=1)
+    assert result.best_params["columns"] == "screened"
+    assert (result.model.importances() > 0).sum() <= 100
+    assert result.score.value < 1
+
+
 def test_a_budget_too_short_is_a_clear_error():
     with pytest.raises(TunerError, match="time_budget"):
         tune(table(), trials=None, time_budget=1e-4)

@@ -151,7 +151,9 @@ def show(arguments: Namespace) -> None:
         _answer(arguments, {"code": code}, code)
         return
     latest, champion = summary(study, study.latest_finished()), study.last_known_champion()
-    runs = [summary(study, run) | {"is_champion": run == champion} for run in study.runs() if run.state == "finished"]
+    runs: list[dict[str, Any]] = [
+        summary(study, run) | {"is_champion": run == champion} for run in study.runs() if run.state == "finished"
+    ]
     rows = [
         [
             str(run["run"]),

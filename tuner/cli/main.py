@@ -1,6 +1,7 @@
 """The command line's grammar. Commands import what they need when they run, so that `--help` is quick."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -37,7 +38,7 @@ def _add_settings(parser: argparse.ArgumentParser, model: type[Reading]) -> None
         parser.add_argument(f"--{name.replace('_', '-')}", **options)
 
 
-def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def build_parser() -> tuple[_Parser, dict[str, _Parser]]:
     parser = _Parser(prog="tuner", description="Automated hyperparameter tuning for gradient boosting.")
     group = parser.add_subparsers(dest="command", metavar="COMMAND")
 
@@ -124,6 +125,7 @@ def run(argv: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # at the default, collecting takes a quarter of the time that imports do
     status = run()
     sys.stdout.flush()
     sys.stderr.flush()

@@ -142,7 +142,7 @@ def find_entity(columns: list[Typed]) -> Typed | None:
     n_rows = len(columns[0].numbers)
     compared = columns[:: max(1, len(columns) // 60)]
     strangers = rng.integers(n_rows, size=(2, 1000))
-    found = []
+    found: list[tuple[bool, bool, float, int, Typed]] = []
     for typed in columns:
         pairs = _pairs_within(typed, rng) if _could_be_codes(typed) else None
         if pairs is None:
@@ -152,7 +152,7 @@ def find_entity(columns: list[Typed]) -> Typed | None:
         name = typed.column.name
         is_named = names_an_identifier(name) or bool(_ENTITY_WORDS & set(_words(name)[-1:]))
         names_an_entity = is_named and any(word.removesuffix("id") in _ENTITY_WORDS for word in _words(name))
-        alike = np.mean(np.array(ratios) < 0.35) if ratios else 0
+        alike = float(np.mean(np.array(ratios) < 0.35)) if ratios else 0.0
         if alike >= (0.3 if names_an_entity else 0.7) and (len(ratios) > 2 or is_named):
             found.append((is_named, typed.column.kind == "category", alike, len(found), typed))
     return max(found)[-1] if found else None

@@ -13,7 +13,7 @@ from tuner.data.findings import Finding
 from tuner.data.spelling import date_formats, decimal_mark, is_day_first, looks_like_dates, shown_decimal, spread_sample
 from tuner.errors import TunerError
 from tuner.runtime.cells import MISSING_MARKS, TRUTH, date_parts, parse_dates, to_hours, to_number
-from tuner.runtime.schema import Column, Schema, distinct_texts
+from tuner.runtime.schema import Column, Distinct, Schema, distinct_texts
 
 _STRAY_SHARE = 0.05  # of a column's values may be unreadable before it counts as text
 _FEW_LEVELS = 12
@@ -33,6 +33,7 @@ class ColumnTyper:
     separator: str = ","
     missing_values: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    _last_distinct: dict[object, Distinct] = field(default_factory=dict)
 
     def type_of(self, name: str, forced: str | None = None) -> Typed:
         values = self.frame[name]
@@ -49,7 +50,7 @@ class ColumnTyper:
             column = Column(name, {"b": "boolean", "M": "date"}.get(kind, "number"), missing=self.missing_values)
         else:
             column = self._from_text(name, forced)
-        return _finished(column, column.read(values))
+        return _finished(column, column.read(values, self._distinct))
 
     def respelled(self, schema: Schema) -> Schema:
         """A trained schema, reading numbers and dates as this table spells them."""
@@ -66,8 +67,13 @@ class ColumnTyper:
             columns.append(column)
         return Schema(columns, schema.table_names)
 
+    def _distinct(self, values: pd.Series) -> Distinct:
+        if values.name not in self._last_distinct:
+            self._last_distinct = {values.name: distinct_texts(values)}
+        return self._last_distinct[values.name]
+
     def _counts(self, name: str) -> Counter[str]:
-        places, texts = distinct_texts(self.frame[name])
+        places, texts = self._distinct(self.frame[name])
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(places + 1, minlength=len(texts) + 1)[1:].tolist(), strict=True):
             counts[text] += count

@@ -134,7 +134,7 @@ class _Builder:
             self.note(
                 "duplicate_rows", [], f"{copies:,} rows repeat another exactly. Copies stay on one side of every split."
             )
-        sizes = np.bincount(y, minlength=len(target.classes)) if target.classes else []
+        sizes = np.bincount(y, minlength=len(target.classes)).tolist() if target.classes else []
         if rare := [
             f"{label!r} ({size})"
             for label, size in zip(target.classes or [], sizes, strict=True)

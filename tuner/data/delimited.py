@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from tuner.config import Reading
 from tuner.data.layout import Layout, filled, find_layout, names_in
 from tuner.errors import TunerError
 
-_SAMPLE_BYTES = 16_000_000
+_SAMPLE_BYTES = 8_000_000
 _SAMPLE_CELLS = 30_000
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 # What pandas may convert unaided. Leading zeros mark a code, and are kept.
@@ -32,9 +33,10 @@ class DelimitedFile:
     layout: Layout
     sample: list[list[str]]  # the first rows of data
     estimated_rows: float
+    is_padded: bool  # spaces come before quotes, or are the separators
 
-    def batches(self, batch_cells: int, as_text: Collection[str]) -> Iterator[pd.DataFrame]:
-        """Columns are numbered. Those of plain numbers are converted, unless named in `as_text`."""
+    def batches(self, batch_cells: int | None, as_text: Collection[str]) -> Iterator[pd.DataFrame]:
+        """Columns are numbered. Those of plain numbers are converted, unless named in `as_text`. One batch is fastest."""
         names = self.layout.names
         width = max([len(names), *map(len, self.sample)]) + 1  # one spare, to catch overlong rows
         columns = zip(*(row for row in self.sample if len(row) >= len(names)), strict=False)
@@ -47,28 +49,29 @@ class DelimitedFile:
                 for cell in cells
             )
         }
-        batches = pd.read_csv(
-            self.path,
-            sep=self.separator,
-            encoding=self.encoding,
-            skiprows=self.layout.first_row,
-            names=range(width),
-            index_col=False,
-            dtype={place: str for place in range(len(names)) if place not in plain},
-            keep_default_na=False,
-            na_values=[""],
-            skipinitialspace=True,
-            low_memory=False,
-            chunksize=max(batch_cells // width, 100),
-        )
-        with batches:
-            for batch in batches:
-                for row in batch.index[batch.iloc[:, len(names) :].notna().any(axis=1)][:1]:
-                    raise TunerError(
-                        f"Data row {row + 1} of {self.path.name} has more cells than the header's {len(names)}. "
-                        f"Put quotes around values that contain {self.separator!r}."
-                    )
-                yield batch.iloc[:, : len(names)]
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # cells are typed one by one
+            read = pd.read_csv(
+                self.path,
+                sep=self.separator,
+                encoding=self.encoding.replace("utf_8", "utf-8"),
+                skiprows=self.layout.first_row,
+                names=list(range(width)),
+                index_col=False,
+                dtype={place: "str" for place in range(len(names)) if place not in plain},
+                keep_default_na=False,
+                na_values=[""],
+                skipinitialspace=self.is_padded,
+                low_memory=batch_cells is None,
+                chunksize=batch_cells and max(batch_cells // width, 100),
+            )
+        for batch in read if batch_cells else [read]:
+            beyond = batch.iloc[:, len(names) :].dropna(how="all")
+            for row in (row for row, *cells in beyond.fillna("").itertuples() if filled(cells)):
+                raise TunerError(
+                    f"Data row {row + 1} of {self.path.name} has more cells than the header's {len(names)}. "
+                    f"Put quotes around values that contain {self.separator!r}."
+                )
+            yield batch.iloc[:, : len(names)]
 
 
 def inspect_delimited(path: Path, reading: Reading, expected: Collection[str]) -> DelimitedFile:
@@ -85,7 +88,8 @@ def inspect_delimited(path: Path, reading: Reading, expected: Collection[str]) -
     layout = find_layout(rows, expected, reading.header)
     size = len(start) if whole else max(path.stat().st_size, len(start))
     estimated_rows = size * (start.count(b"\n") + 1) / len(start)
-    return DelimitedFile(path, encoding, separator, layout, rows[layout.first_row :], estimated_rows)
+    is_padded = separator == " " or f'{separator} "' in text
+    return DelimitedFile(path, encoding, separator, layout, rows[layout.first_row :], estimated_rows, is_padded)
 
 
 def _encoding(start: bytes, path: Path) -> str:

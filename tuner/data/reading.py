@@ -1,16 +1,19 @@
 """The one reader, for tuning and for prediction: any supported file or frame, in batches of tidy rows."""
 
 import csv
+import json
 import lzma
 import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet
+from pandas.io.common import get_handle
 from python_calamine import CalamineError, CalamineWorkbook
 
 from tuner.config import Reading
@@ -101,7 +104,7 @@ class Table:
         if not any(map(filled, file.sample)):
             yield name_columns(pd.DataFrame(columns=range(len(names))), names)
             return
-        for batch in file.batches(_BATCH_CELLS, self.as_text):
+        for batch in file.batches(None if whole else _BATCH_CELLS, self.as_text):
             yield name_columns(batch, names)
 
     def _sheet(self, path: Path) -> Iterator[pd.DataFrame]:
@@ -111,7 +114,7 @@ class Table:
             raise TunerError(f"{path.name} has no sheet {wanted!r}. {did_you_mean(wanted, book.sheet_names)}")
 
         def fit(name: str) -> tuple[int, int]:
-            top = book.get_sheet_by_name(name).to_python(nrows=30)
+            top = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=30)
             return max((names_in(row, self.expected) for row in top), default=0), min(len(top), 5)
 
         name = wanted or (max(book.sheet_names, key=fit) if len(book.sheet_names) > 1 else book.sheet_names[0])
@@ -119,7 +122,7 @@ class Table:
             self.findings.append(
                 Finding("sheet", [], f"Read the sheet {name!r} of {book.sheet_names}; `sheet` names another.")
             )
-        rows = book.get_sheet_by_name(name).to_python()
+        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
         layout = find_layout(rows[:100], self.expected, self.reading.header)
         cells = [[None if cell == "" else cell for cell in row] for row in rows[layout.first_row :]]
         yield name_columns(pd.DataFrame(cells, columns=range(len(layout.names))), layout.names)
@@ -146,10 +149,14 @@ def _parquet_batches(path: Path, whole: bool) -> Iterator[pd.DataFrame]:
 
 
 def _json_batches(path: Path, lines: bool) -> Iterator[pd.DataFrame]:
-    exact: dict[str, Any] = {"dtype": False, "convert_dates": False, "precise_float": True, "encoding": "utf-8-sig"}
     names: dict[Any, None] = {}
-    for frame in pd.read_json(path, lines=True, chunksize=50_000, **exact) if lines else [pd.read_json(path, **exact)]:
-        names |= dict.fromkeys(frame.columns)  # a key may be absent from a whole batch
-        yield name_columns(frame.reindex(columns=list(names)), list(names))
+    with get_handle(path, "r", compression="infer", encoding="utf-8-sig") as opened:
+        records = (
+            (json.loads(line) for line in opened.handle if line.strip()) if lines else iter(json.load(opened.handle))
+        )
+        while batch := list(islice(records, 50_000)):
+            frame = pd.DataFrame(batch)
+            names |= dict.fromkeys(frame.columns)  # a key may be absent from a whole batch
+            yield name_columns(frame.reindex(columns=list(names)), list(names))
     if not names:
         raise TunerError(f"{path.name} is empty. It needs one JSON object a row.")

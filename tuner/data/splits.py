@@ -145,7 +145,7 @@ class _Splitter:
     def _dealt(self, rows: np.ndarray, parts: int, repeat: int) -> np.ndarray:
         """Each row's part. Groups are sorted by class or size of target, shuffled within that, and dealt in turn."""
         groups, keys = pd.factorize(self.data.keys[rows])
-        strata = np.bincount(groups, self.data.target[rows]) / np.bincount(groups)
+        strata: np.ndarray = np.bincount(groups, self.data.target[rows]) / np.bincount(groups)
         if not self.data.classes:
             strata = np.searchsorted(np.quantile(strata, np.linspace(0, 1, min(len(keys) // 20, 10) + 1)[1:-1]), strata)
         shuffled = np.argsort(scramble(keys + np.uint64(1 + self.seed * 1000 + repeat)))

@@ -36,10 +36,12 @@ def assess(
     ours = jackknife.scores(metric, judged.predictions)
     theirs = {name: jackknife.scores(metric, scorer.predictions(raw)) for name, raw in baselines.items()}
     gains = []
-    for name, scores in theirs.items():
-        gain = metric.as_loss(scores - ours)
+    for name, rival_scores in theirs.items():
+        gain = metric.as_loss(rival_scores - ours)
         half = jackknife.half_width(gain)
-        gains.append({"name": name, "score": scores[0], "gain": gain[0], "low": gain[0] - half, "high": gain[0] + half})
+        gains.append(
+            {"name": name, "score": rival_scores[0], "gain": gain[0], "low": gain[0] - half, "high": gain[0] + half}
+        )
 
     train_loss = float(np.dot(blend.weights, [trial.train_loss for trial in blend.trials]))
     valid_loss = problem.loss(problem.validation_rows(), blend.valid())

@@ -67,9 +67,8 @@ def _complete(facts: Facts) -> list[Facts]:
 
 
 def _dots(axes: Axes, x: Any, y: Any, colour: Any, label: str | None = None, **style: Any) -> Any:
-    return axes.scatter(
-        x, y, c=colour, label=label, linewidths=0, **{"s": 24 if len(x) < 150 else 8, "alpha": 0.8} | style
-    )
+    style = {"s": 24 if len(x) < 150 else 8, "alpha": 0.8} | style
+    return axes.scatter(x, y, c=colour, label=label, linewidths=0, **style)
 
 
 def _focus(axes: Axes, scores: np.ndarray, maximise: bool) -> None:
@@ -77,7 +76,7 @@ def _focus(axes: Axes, scores: np.ndarray, maximise: bool) -> None:
     best, usual = np.nanpercentile(scores, [100, 25] if maximise else [0, 75])
     worst = scores.min() if maximise else scores.max()
     if abs(worst - best) > 4 * abs(usual - best) > 0:
-        axes.set_ylim(sorted([best - 0.2 * (usual - best), best + 4 * (usual - best)]))
+        axes.set_ylim(*sorted([best - 0.2 * (usual - best), best + 4 * (usual - best)]))
 
 
 def gap(axes: Axes, facts: Facts) -> None:

@@ -40,7 +40,7 @@ class Jackknife:
 
     def scores(self, metric: Metric, predictions: np.ndarray) -> np.ndarray:
         """The score on all rows, then without each block in turn."""
-        subsets = [slice(None), *self._kept]
+        subsets = [np.arange(len(self.target)), *self._kept]
         return np.array(
             [
                 metric(self.target[rows], predictions[rows], None if self.weight is None else self.weight[rows])

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 NEIGHBOURS = 32
-_BLOCK_CELLS = 1_000_000  # distances held at once, so that they stay in the processor's cache
+_BLOCK_CELLS = 1_000_000  # values held at once, so that they stay in the processor's cache
 
 
 def combination_keys(matrix: np.ndarray, combinations: np.ndarray) -> np.ndarray:
@@ -62,7 +62,8 @@ class Linear:
         return values
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
-        return self.centred(matrix) @ self.coefficients + self.intercept
+        parts = np.array_split(matrix, len(matrix) * len(self.columns) // _BLOCK_CELLS + 1)
+        return np.vstack([self.centred(part) @ self.coefficients for part in parts]) + self.intercept
 
     def inputs(self) -> list[list[int]]:
         return [[] for _ in self.intercept]

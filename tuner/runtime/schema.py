@@ -1,7 +1,7 @@
 """Column types, decided once in training and replayed on every row to be scored."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,11 +12,13 @@ import pandas as pd
 from .cells import MISSING_MARKS, TRUTH, date_parts, parse_dates, to_days, to_hours, to_number, to_text
 from .errors import TunerError, did_you_mean
 
+Distinct = tuple[np.ndarray, list[str]]
+
 LARGEST = 1e30  # stands in for infinity, which some libraries refuse
 _DESCRIPTIONS = {"number": "numbers", "boolean": "true or false", "date": "dates", "time": "times of day"}
 
 
-def distinct_texts(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+def distinct_texts(values: pd.Series) -> Distinct:
     """Each row's place among the distinct values (-1 if missing), and those values as text."""
     if len(values) == 1:  # scoring one row should not pay for a hash table
         only = values.array[0]
@@ -40,7 +42,7 @@ class Column:
     parts: list[int] = field(default_factory=lambda: [0])  # which of `date_parts` varied in training
     shift: float = 0.0  # taken off first where 32 bits could not tell the values apart
 
-    def read(self, values: pd.Series) -> np.ndarray:
+    def read(self, values: pd.Series, distinct: Callable[[pd.Series], Distinct] = distinct_texts) -> np.ndarray:
         """One float a row: the number, the level's code, days since 1970 or hours since midnight."""
         kind = values.dtype.kind
         if self.kind in ("number", "boolean") and kind in "biuf":
@@ -54,7 +56,7 @@ class Column:
         elif self.kind == "date" and kind == "M":
             numbers = to_days(pd.to_datetime(values, utc=True).array)
         else:
-            places, texts = distinct_texts(values)
+            places, texts = distinct(values)
             numbers = np.append(self._read_texts(texts), np.nan)[places]
         if self.kind == "number" and self._missing_numbers:
             numbers = np.where(np.isin(numbers, self._missing_numbers), np.nan, numbers)

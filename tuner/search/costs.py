@@ -12,6 +12,8 @@ from tuner.backends import get_backend
 from tuner.backends.base import Params
 from tuner.data.dataset import Dataset
 from tuner.search.budget import Budget
+from tuner.training.derived import SCREENED_COLUMNS
+from tuner.training.recipe import recipe_of
 from tuner.training.trial import Trial
 
 MAX_RATE, MIN_RATE = 0.35, 0.01
@@ -120,16 +122,21 @@ class Costs:
         }
         return encoded[params["encoding"]] * (1 + min(self.outputs, 8)) + derived[params["derived"]]
 
+    def _column_share(self, params: Params) -> float:
+        return min(SCREENED_COLUMNS / len(self.distinct), 1) if params.get("columns") == "screened" else 1
+
     def _guessed_setup(self, params: Params, rows: int) -> float:
         added = self._added_columns(params)
-        width = len(self.distinct) + added
+        width = len(self.distinct) * (0.25 + 0.75 * self._column_share(params)) + added
         relevance = 0.02 + min(rows, 3000) * width * 1.2e-7 * math.sqrt(self.outputs)
         derived = {
             "neighbours": rows * (3e-6 + min(rows, 20_000) * (5e-10 + min(width, 32) * 1.8e-11)),
             "kernel": min(rows / 600, 1) ** 2 * (0.04 + rows * 1.8e-5),
         }
         seconds = 0.003 + rows * (width * 1.5e-8 + added * 6e-8) + min(rows, 40_000) * width * 4e-8
-        seconds += relevance * ((params["derived"] != "none") + (params["encoding"] == "pairs"))
+        seconds += relevance * (
+            (params["derived"] != "none") + (params["encoding"] == "pairs") + 3 * (params.get("columns") == "screened")
+        )
         linear = min(rows, 30_000) * width * 2e-8 * math.sqrt(self.outputs)
         return seconds + derived.get(params["derived"], 0) + linear * (params["start"] == "linear")
 
@@ -143,6 +150,7 @@ class Costs:
             ),
             2,
         )
+        share *= self._column_share(params)
         most_bins = min(params.get("max_bins", 0), rows)
         bins = share * (np.minimum(self.distinct, most_bins).sum() + added * most_bins)
         cells = rows * share * (len(self.distinct) + added) * math.log2(leaves)
@@ -152,7 +160,7 @@ class Costs:
 
 
 def _recipe(params: Params) -> object:
-    return params["encoding"], params["derived"], params["start"]
+    return recipe_of(params), params["start"]
 
 
 def _kind(params: Params) -> object:

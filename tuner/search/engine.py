@@ -167,13 +167,12 @@ class Search:
         fold, params = attempt.submitted, attempt.params
         attempt.submitted += 1
         if attempt.protected_rounds:
-            limit = {} if "n_estimators" in params else {"max_rounds": round(1.3 * attempt.protected_rounds) + 5}
-            stopping = replace(
-                self.setup.stopping(params, seconds=1.5 * self._allowance().most, deadline=self._ends), **limit
-            )
+            stopping = self.setup.stopping(params, seconds=1.5 * self._allowance().most, deadline=self._ends)
+            if stopping.early:
+                stopping = replace(stopping, max_rounds=round(1.3 * attempt.protected_rounds) + 5)
         else:
-            bar = self.race.bar_within(fold) if self.config.pruning else math.inf
-            stopping = self.setup.stopping(params, bar=bar, seconds=self._fit_seconds(attempt), deadline=self._ends)
+            pruning = self.race.limits_within(fold) if self.config.pruning else {}
+            stopping = self.setup.stopping(params, seconds=self._fit_seconds(attempt), deadline=self._ends, **pruning)
         self._jobs[self.setup.pool.submit(fit, Job(params, stopping, fold, keep_model=fold == 0))] = attempt, fold
 
     def _fit_seconds(self, attempt: Attempt) -> float:

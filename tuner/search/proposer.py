@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections import Counter, deque
+import random
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
 import optuna
@@ -20,6 +21,8 @@ _REMEMBERED = 120  # the sampler sees this many best and latest trials, so that 
 _OUTSIDER_SHARE = 0.05  # of the work may go to a backend that has no member in the blend
 _ATTEMPTS = 12
 _STARTUP = 7
+_WHOLE_DRAW_SHARE = 0.3
+_CHANGES = 4
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -51,7 +54,7 @@ class Proposer:
         self.portfolio = deque(starting_proposals(space, 1 if config.trials else 4) if config.sampler == "tpe" else [])
         self._seen = {identity(trial.params, with_rate) for trial in history for with_rate in (True, False)}
         self._tried = Counter(trial.params["backend"] for trial in history)
-        self._work: Counter[str] = Counter()
+        self._work: dict[str, float] = defaultdict(float)
         self._failures: Counter[str] = Counter()
         self.history = history
         self._restart_sampler()
@@ -70,7 +73,8 @@ class Proposer:
         for _ in range(0 if self.config.sampler == "grid" else _ATTEMPTS):
             drawn = self._study.ask(self.space.dimensions)
             self._study.tell(drawn, state=TrialState.FAIL)  # the trial itself records what is really run
-            proposal = drawn.params | {"backend": self._affordable_backend(drawn.params["backend"], members)}
+            proposal = self._near_a_member(drawn.params, members)
+            proposal["backend"] = self._affordable_backend(proposal["backend"], members)
             params = self._priced(proposal, allowance, insist=False)
             if params and self.is_new(params):
                 return self.adopt(params, proposal), params
@@ -93,16 +97,25 @@ class Proposer:
         asked.study.tell(asked, trial.loss if trial.state == "complete" else None, state)
         backend = trial.params["backend"]
         self._failures[backend] = self._failures[backend] + 1 if trial.state == "failed" else 0
-        self._work[backend] += len(trial.fold_rounds) * self.costs.fit_seconds(trial.params, self.rows)  # type: ignore[assignment]
+        self._work[backend] += len(trial.fold_rounds) * self.costs.fit_seconds(trial.params, self.rows)
 
     def untried_backends(self) -> list[str]:
         return [backend for backend in self.space.backends if not self._tried[backend]]
+
+    def _near_a_member(self, drawn: Params, members: list[Trial]) -> Params:
+        """With so many dimensions, a whole draw usually spoils one. Most of the time, take only a few of its values."""
+        if self.config.sampler != "tpe" or not members or self._random.random() < _WHOLE_DRAW_SHARE:
+            return drawn
+        parent = self.space.locate(self._random.choice([members[0], *members]).params)
+        changes = [name for name in drawn if drawn[name] != parent[name] and name != "pace"]
+        taken = [*self._random.sample(changes, min(_CHANGES, len(changes))), "pace"]
+        return parent | {name: value for name, value in drawn.items() if name in taken}
 
     def _affordable_backend(self, drawn: str, members: list[Trial]) -> str:
         working = [backend for backend in self.space.backends if self._failures[backend] < 3] or [drawn]
         inside = [trial.params["backend"] for trial in members]
         share = 0.7 if drawn in inside else _OUTSIDER_SHARE
-        if drawn in working and (self.config.sampler != "tpe" or self._work[drawn] <= share * self._work.total()):
+        if drawn in working and (self.config.sampler != "tpe" or self._work[drawn] <= share * sum(self._work.values())):
             return drawn
         return min(
             set(inside) & set(working) or working,
@@ -136,7 +149,7 @@ class Proposer:
             else optuna.samplers.RandomSampler(seed)
         )
         self._study = optuna.create_study(study_name="search", sampler=sampler, pruner=self.pruner)
-        self._asked = 0
+        self._asked, self._random = 0, random.Random(seed)
         best = sorted((trial for trial in self.history if trial.state == "complete"), key=lambda trial: trial.loss)
         for trial in dict.fromkeys([*best[: _REMEMBERED // 4], *self.history[-_REMEMBERED // 2 :]]):
             if trial.state != "failed":

@@ -47,12 +47,13 @@ class Race:
         for other in set(ranked) - set(self.contenders):
             other.valid = other.untouched = other.member = None
 
-    def bar_within(self, fold: int) -> float:
-        """The loss that a fit on this fold must still be able to reach."""
+    def limits_within(self, fold: int) -> dict[str, float]:
+        """The loss that a fit on this fold must still be able to reach, and how long the leader boosted."""
         if not self.contenders:
-            return math.inf
-        places = self._places[fold]
-        return self._above_leader(places, _UNLIKE_MARGIN + 0.5 / math.sqrt(len(places)))
+            return {}
+        places, leader = self._places[fold], self.contenders[0]
+        bar = self._above_leader(places, _UNLIKE_MARGIN + 0.5 / math.sqrt(len(places)))
+        return {"bar": bar, "horizon": leader.params["learning_rate"] * leader.rounds}
 
     def standing(self, valid: dict[int, np.ndarray]) -> tuple[float, float]:
         """A trial's loss on the folds that it has finished, and the bar that it must be under to go on."""

@@ -68,7 +68,7 @@ class Shipping:
         params, rows = self.final_params(trial), len(self.problem.splits.refit)
         slowdown = self.costs.round_seconds(params, rows) / self.costs.round_seconds(params, self.train_rows)
         # A trial's rounds also scored its validation rows.
-        boosting = 0.85 * trial.round_seconds * slowdown * params["n_estimators"] * self.refinement(trial, refined)
+        boosting = 0.92 * trial.round_seconds * slowdown * params["n_estimators"] * self.refinement(trial, refined)
         return self.costs.setup_seconds(params, rows) + boosting
 
     def wall_seconds(self, trials: list[Trial], refined: float = 1.0) -> float:

@@ -12,6 +12,7 @@ from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.errors import TunerError, did_you_mean
 from tuner.losses import LOSSES
+from tuner.training.derived import SCREENED_COLUMNS
 from tuner.training.recipe import RECIPE_CHOICES
 from tuner.training.scoring import Scorer
 
@@ -59,7 +60,7 @@ class Space:
             "backend": tuple(dict.fromkeys(config.backends)),
             "loss": _possible_losses(data, scorer),
         }
-        self._stated = config.space
+        self._stated, self._is_wide = config.space, data.matrix.shape[1] > 2 * SCREENED_COLUMNS
         if not config.backends:
             raise TunerError("`backends` is empty. List at least one, such as lightgbm.")
         for name in config.backends:
@@ -113,9 +114,7 @@ class Space:
             "backend",
             "learning_rate",
             "n_estimators",
-            "encoding",
-            "start",
-            "derived",
+            *RECIPE_CHOICES,
             loss.extra,
             *backend.parameters,
         }
@@ -143,6 +142,8 @@ class Space:
         )
         dimensions["max_bins"] = CategoricalDistribution(_SEARCHED_BINS)
         dimensions["min_samples_leaf"] = IntDistribution(1, min(200, max(n_rows // 15, 1)), log=True)
+        if not self._is_wide:
+            del dimensions["columns"]
         if "quantile" in scorer.metric.options:
             dimensions["quantile"] = CategoricalDistribution([scorer.quantile])
         return dimensions

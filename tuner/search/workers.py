@@ -3,6 +3,7 @@
 This module imports nothing heavy, so that workers can start while the coordinator is still importing.
 """
 
+import gc
 import importlib
 import os
 import queue
@@ -148,8 +149,11 @@ def _set_up(parent_id: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the coordinator decides what Ctrl-C means
     threading.Thread(target=_leave_with, args=(parent_id,), daemon=True).start()
     warnings.simplefilter("ignore")
+    gc.disable()  # nothing that is imported becomes garbage
     for module in ("training.fitting", "backends.with_lightgbm", "backends.with_xgboost", "backends.with_sklearn"):
         importlib.import_module(f"tuner.{module}")
+    gc.freeze()
+    gc.enable()
 
 
 def _leave_with(parent_id: int) -> None:

@@ -5,7 +5,7 @@ import math
 import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tuner.errors import one_line
@@ -214,7 +214,7 @@ def _params(values: dict[str, Any]) -> list[Param]:
     ]
 
 
-def _metrics(values: dict[str, float | None], timestamp: int) -> list[Metric]:
+def _metrics(values: Mapping[str, float | None], timestamp: int) -> list[Metric]:
     return [
         Metric(_key(key), value, timestamp, 0)
         for key, value in values.items()

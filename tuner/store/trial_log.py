@@ -16,6 +16,7 @@ import numpy as np
 import optuna
 import sqlalchemy
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from tuner.backends import BACKENDS
@@ -52,7 +53,7 @@ class TrialLog:
         self.study, self.generation = study, run.generation
         self._sign, self._guide_sign = (-1 if run.metric[key] else 1 for key in ("maximise", "guide_maximise"))
         storage, pointer = open_storage(storage_url), study.generation_path(run.generation) / "optuna.json"
-        direction = "maximize" if run.metric["maximise"] else "minimize"
+        direction = StudyDirection.MAXIMIZE if run.metric["maximise"] else StudyDirection.MINIMIZE
         if name := read_json(pointer):
             self.optuna = optuna.create_study(
                 storage=storage, study_name=name, direction=direction, load_if_exists=True

@@ -1,7 +1,9 @@
 """Columns that show a tree what its axis-parallel cuts find slowly."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -11,6 +13,7 @@ import scipy.linalg
 from tuner.runtime.features import Arithmetic, Kernel, Linear, Neighbours, Space
 from tuner.training.rows import INNER_FOLDS, Rows, standardising
 
+SCREENED_COLUMNS = 100
 _MAX_DIMENSIONS = 32
 _MAX_POINTS = 20_000
 _MAX_CENTRES = 600
@@ -39,6 +42,14 @@ def relevance_of(rows: Rows) -> np.ndarray:
         + 1e-9
     )
     return gains / gains.sum()
+
+
+def screened(rows: Rows) -> Rows:
+    """Blank all but the most relevant columns. Trees skip a constant column, so new rows need no such step."""
+    blanked = np.argsort(-relevance_of(rows), kind="stable")[SCREENED_COLUMNS:]
+    matrix = rows.matrix.copy()
+    matrix[:, blanked] = 0
+    return replace(rows, matrix=matrix, blanked=tuple(blanked.tolist()))
 
 
 def _most_relevant(rows: Rows, relevance: np.ndarray, count: int) -> np.ndarray:
@@ -119,4 +130,9 @@ def kernel(rows: Rows, relevance: np.ndarray) -> tuple[Kernel, np.ndarray]:
     return replace(step, coefficients=solved(penalty, None)), columns
 
 
-DERIVED = {"arithmetic": arithmetic, "projections": projections, "neighbours": neighbours, "kernel": kernel}
+DERIVED: dict[str, Callable[[Rows, np.ndarray], tuple[Any, np.ndarray]]] = {
+    "arithmetic": arithmetic,
+    "projections": projections,
+    "neighbours": neighbours,
+    "kernel": kernel,
+}

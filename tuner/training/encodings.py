@@ -15,7 +15,7 @@ _MAX_PAIRED = 8
 
 def target_encoding(rows: Rows, relevance: np.ndarray | None = None) -> tuple[Lookup, np.ndarray]:
     """The step, and its columns for `rows`. With `relevance`, repeated numbers and pairs of columns are encoded too."""
-    singles, pairs = list(rows.categorical), []
+    singles, pairs = np.setdiff1d(rows.categorical, rows.blanked).astype(int).tolist(), []
     if relevance is not None:
         ranked = np.argsort(-relevance, kind="stable")[: 2 * _MAX_PAIRED].tolist()
         levels = {column: len(pd.unique(rows.matrix[:, column])) for column in ranked}

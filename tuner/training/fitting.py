@@ -13,7 +13,7 @@ from tuner.data.splits import Fold
 from tuner.runtime.features import Features, Linear, apply_steps
 from tuner.runtime.member import Member, Output
 from tuner.training.problem import Problem
-from tuner.training.recipe import learn_steps
+from tuner.training.recipe import learn_steps, recipe_of
 from tuner.training.rows import Rows
 from tuner.training.stopping import Curve, Stopping, Watcher
 from tuner.training.targets import constant_start, linear_start, scaled_target
@@ -67,8 +67,8 @@ class Workshop:
         self.problem = problem
         self._prepared: OrderedDict[Any, Prepared] = OrderedDict()
 
-    def prepared(self, fold: Fold, key: Any, encoding: str, derived: str) -> Prepared:
-        key = key, encoding, derived
+    def prepared(self, fold: Fold, key: Any, recipe: tuple[str, str, str]) -> Prepared:
+        key = key, recipe
         if key not in self._prepared:
             cache = self._prepared
             while (
@@ -76,13 +76,13 @@ class Workshop:
                 or sum(p.rows.matrix.nbytes * (1 + len(p.binned)) for p in cache.values()) > _CACHE_BYTES
             ):
                 cache.popitem(last=False)
-            cache[key] = self._prepare(fold, encoding, derived)
+            cache[key] = self._prepare(fold, recipe)
         self._prepared.move_to_end(key)
         return self._prepared[key]
 
-    def _prepare(self, fold: Fold, encoding: str, derived: str) -> Prepared:
+    def _prepare(self, fold: Fold, recipe: tuple[str, str, str]) -> Prepared:
         problem = self.problem
-        steps, rows = learn_steps(training_rows(problem, fold.train), encoding, derived)
+        steps, rows = learn_steps(training_rows(problem, fold.train), *recipe)
         sample = rows.places(min(max(len(fold.valid) // 4, 500), 2000) if len(fold.valid) else 0)
         unseen = problem.matrix[np.concatenate([fold.valid, fold.untouched])]
         watched = np.vstack([apply_steps(steps, unseen), rows.matrix[sample]]) if len(unseen) else rows.matrix[:0]
@@ -134,7 +134,7 @@ def fit(workshop: Workshop, job: Job) -> Fit:
     if job.row_share < 1:
         chosen = np.random.default_rng(0).permutation(fold.train)[: max(int(job.row_share * len(fold.train)), 2)]
         fold = replace(fold, train=np.sort(chosen))
-    prepared = workshop.prepared(fold, (job.search, job.fold, job.row_share), params["encoding"], params["derived"])
+    prepared = workshop.prepared(fold, (job.search, job.fold, job.row_share), recipe_of(params))
     task, features, output = make_task(problem, prepared, params, problem.seed, job.threads)
     valid, train = slice(len(fold.valid)), slice(len(fold.valid) + len(fold.untouched), None)
 

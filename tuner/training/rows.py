@@ -18,6 +18,7 @@ class Rows:
     groups: np.ndarray  # a row's features are never learned from its own group's targets
     categorical: list[int]
     n_classes: int
+    blanked: tuple[int, ...] = ()  # columns that screening set to zero
 
     @property
     def weights(self) -> np.ndarray:
@@ -25,7 +26,7 @@ class Rows:
 
     @property
     def numeric(self) -> np.ndarray:
-        return np.setdiff1d(np.arange(self.matrix.shape[1]), self.categorical)
+        return np.setdiff1d(np.arange(self.matrix.shape[1]), [*self.categorical, *self.blanked])
 
     def responses(self) -> np.ndarray:
         """The target as columns to average: the standardised value, or an indicator per class."""

@@ -19,6 +19,7 @@ class Stopping:
     patience: int | None = None
     tolerance: float = 0.0
     bar: float = math.inf  # give up if the loss cannot get below this
+    horizon: float = 0.0  # learning rate × rounds that the leader needed
     seconds: float = math.inf  # settle for the best round so far after this long
     deadline: float = math.inf  # and at this time of day
 
@@ -30,14 +31,17 @@ class Curve:
     valid: list[float] = field(default_factory=list)
 
 
-def outlook(curve: Curve, learning_rate: float, max_rounds: int) -> float:
+def outlook(curve: Curve, learning_rate: float, rule: Stopping) -> float:
     """An optimistic guess at the lowest loss that the fit could still reach, so that slow learners survive."""
     now, best = curve.rounds[-1], min(curve.valid)
     if now < 20:
         return -math.inf
     recent_gain = min(curve.valid[: bisect.bisect_right(curve.rounds, now // 2)]) - best
-    at_this_pace = recent_gain * (max_rounds - now) / (now / 2)
-    return best - (min(at_this_pace, 2 * recent_gain) if learning_rate * now >= _MATURE_PROGRESS else at_this_pace)
+    at_this_pace, progress = recent_gain * (rule.max_rounds - now) / (now / 2), learning_rate * now
+    if progress < _MATURE_PROGRESS:
+        return best - at_this_pace
+    # From here on, each doubling of the rounds gains less than the last.
+    return best - min(at_this_pace, recent_gain * max(2, math.log2(1 + rule.horizon / progress)))
 
 
 class Watcher:
@@ -93,5 +97,5 @@ class Watcher:
         patience = self.rule.patience or max(8, min(1 / self.learning_rate, 100), 0.2 * self._last_gain)
         if self.rule.early and self.rounds - self._last_gain >= patience:
             self.ended = "converged"
-        elif not self.ended and outlook(self.curve, self.learning_rate, self.rule.max_rounds) > self.rule.bar:
+        elif not self.ended and outlook(self.curve, self.learning_rate, self.rule) > self.rule.bar:
             self.ended = "hopeless"

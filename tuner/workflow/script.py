@@ -15,11 +15,11 @@ from tuner.runtime.features import apply_steps
 from tuner.runtime.schema import Column, Schema
 from tuner.store import snapshot
 from tuner.store.home import StudyFolder
-from tuner.training.derived import DERIVED, relevance_of
+from tuner.training.derived import DERIVED, relevance_of, screened
 from tuner.training.encodings import target_encoding
 from tuner.training.fitting import Prepared, make_task, training_rows
 from tuner.training.problem import Problem
-from tuner.training.recipe import learn_steps
+from tuner.training.recipe import learn_steps, recipe_of
 from tuner.training.scoring import Scorer
 from tuner.training.targets import linear_start
 from tuner.workflow.inlining import standalone_source
@@ -37,14 +37,17 @@ def training_script(study: StudyFolder) -> str:
     data = snapshot.load_data(folder)
     scorer = Scorer(METRICS.get(run.metric["name"], METRICS["rmse"]), len(data.classes or ()))
     problem = Problem.of(data, scorer, snapshot.load_splits(folder), run.settings["seed"])
-    steps, rows = learn_steps(training_rows(problem, problem.splits.refit), params["encoding"], params["derived"])
+    steps, rows = learn_steps(training_rows(problem, problem.splits.refit), *recipe_of(params))
     task, features, output = make_task(
         problem, Prepared(steps, rows, rows.matrix[:0], rows.target[:0]), params, problem.seed
     )
 
     is_plain, is_linear = all(map(_is_plain, data.schema.columns)), params["start"] == "linear"
-    learners = [target_encoding] * (params["encoding"] != "native") + [relevance_of] * (params["encoding"] == "pairs")
+    learners: list[Any] = [target_encoding] * (params["encoding"] != "native") + [relevance_of] * (
+        params["encoding"] == "pairs"
+    )
     learners += [DERIVED[params["derived"]], relevance_of] if params["derived"] != "none" else []
+    learners += [screened] * (params.get("columns") == "screened")
     helpers: list[Any] = [
         *learners,
         *[apply_steps, row_keys, hash_numbers] * bool(learners),

@@ -96,7 +96,8 @@ class Stages:
     def _keep(self, trial: Trial, stages: dict[int, float]) -> None:
         started, budget, metric = time.thread_time(), self.setup.budget, self.setup.problem.scorer.metric
         trial.run = self.run.number
-        model = trial.member and assembled(self.setup.problem, self.data, Blend([trial], [1.0]), {trial: trial.member})
+        blend = Blend([trial], [1.0])
+        model = assembled(self.setup.problem, self.data, blend, {trial: trial.member}) if trial.member else None
         self.log.add(trial, stages, model)
         self._stored.append(trial)
         self.run.elapsed = budget.elapsed

@@ -2,6 +2,8 @@
 
 from threadpoolctl import threadpool_limits
 
+import tuner.backends.with_sklearn  # the default backends load here, since imports are off the clock
+import tuner.backends.with_xgboost  # noqa: F401
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset, load_dataset
 from tuner.data.splits import make_splits
