@@ -11,10 +11,12 @@ from support import table
 from tuner import TunedClassifier, TunedRegressor
 
 QUICK = {"trials": 1, "backends": ["lightgbm"], "n_jobs": 1, "cv": 2}
+# scikit-learn's own boosters do not meet this one either.
+UNMET = {"check_sample_weight_equivalence_on_dense_data": "leaf sizes and row sampling count rows, not weights"}
 
 
 @pytest.mark.slow
-@parametrize_with_checks([TunedRegressor(**QUICK), TunedClassifier(**QUICK)])
+@parametrize_with_checks([TunedRegressor(**QUICK), TunedClassifier(**QUICK)], expected_failed_checks=lambda _: UNMET)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -120,6 +120,13 @@ def test_marks_are_missing_among_numbers_and_levels_among_categories(tmp_path):
     assert "missing_target" in kinds(data)
 
 
+def test_case_does_not_split_a_level_or_hide_a_column():
+    frame = table()
+    data = dataset(frame.assign(kind=frame["kind"].mask(frame.index < 9, frame["kind"].str.upper())), target="Y")
+    assert sorted(data.schema.columns[3].levels) == ["blue", "green", "grey", "red"]
+    np.testing.assert_array_equal(data.schema.encode(frame.rename(columns=str.upper)), data.matrix)
+
+
 def test_a_type_can_be_overruled():
     assert (
         dataset(table().assign(zip=RNG.integers(5, size=700)), types={"zip": "category"}).roles["zip"]

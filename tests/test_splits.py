@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
 from support import dataset, table
 
 from tuner.data.splits import make_splits
@@ -66,6 +66,13 @@ def test_the_past_predicts_the_future(rows):
 
 def test_an_ordered_splitter_keeps_the_last_rows_back():
     assert splits_of(table(rows=1000), TimeSeriesSplit(3)).searches[0][0].untouched.tolist() == list(range(800, 1000))
+
+
+def test_predefined_folds_name_the_rows_as_given():
+    frame, parts = table(rows=300), np.arange(300) % 3
+    frame.loc[:9, "y"] = np.nan
+    for part, fold in enumerate(splits_of(frame, PredefinedSplit(parts)).searches[0]):
+        assert set(parts[10:][fold.valid]) == {part}
 
 
 def test_the_users_own_tables():

@@ -12,7 +12,16 @@ from tuner.config import Reading
 from tuner.data.findings import Finding
 from tuner.data.spelling import date_formats, decimal_mark, is_day_first, looks_like_dates, shown_decimal, spread_sample
 from tuner.errors import TunerError
-from tuner.runtime.cells import MISSING_MARKS, TRUTH, date_parts, parse_dates, to_hours, to_number
+from tuner.runtime.cells import (
+    MISSING_MARKS,
+    TRUTH,
+    date_parts,
+    loosely,
+    matching_name,
+    parse_dates,
+    to_hours,
+    to_number,
+)
 from tuner.runtime.schema import Column, Distinct, Schema, distinct_texts
 
 _STRAY_SHARE = 0.05  # of a column's values may be unreadable before it counts as text
@@ -56,8 +65,9 @@ class ColumnTyper:
         """A trained schema, reading numbers and dates as this table spells them."""
         columns = []
         for column in schema.columns:
-            if column.name in self.frame and self.frame[column.name].dtype.kind == "O":
-                texts = [text for text in self._counts(column.name) if not self._is_missing(text)]
+            name = matching_name(column.name, self.frame.columns)
+            if name and column.kind in ("number", "date") and self.frame[name].dtype.kind == "O":
+                texts = [text for text in self._counts(name) if not self._is_missing(text)]
                 if column.kind == "number":
                     trained = "," if column.decimal == "," and self.separator != "," else None
                     column = replace(column, decimal=self._decimal(column.name, texts, trained))
@@ -84,8 +94,12 @@ class ColumnTyper:
 
     def _category(self, name: str, counts: Counter[str] | None = None) -> Column:
         # Commonest first: codes then mean something to a tree, and do not depend on spelling.
-        ranked = (counts or self._counts(name)).most_common()
-        return Column(name, "category", [text for text, _ in ranked if text and text not in self.missing_values])
+        spellings: dict[str, str] = {}
+        totals: Counter[str] = Counter()
+        for text, count in (counts or self._counts(name)).most_common():
+            if text and text not in self.missing_values:
+                totals[spellings.setdefault(loosely(text), text)] += count
+        return Column(name, "category", [text for text, _ in totals.most_common()])
 
     def _from_text(self, name: str, forced: str | None) -> Column:
         counts = self._counts(name)

@@ -16,7 +16,7 @@ from tuner.data.reading import Table
 from tuner.data.row_keys import hash_numbers, row_keys, scramble
 from tuner.data.target import Target, read_target
 from tuner.errors import TunerError, did_you_mean
-from tuner.runtime.cells import MISSING_MARKS, to_text
+from tuner.runtime.cells import MISSING_MARKS, matching_name, to_text
 from tuner.runtime.schema import Schema
 
 GIVEN, VALIDATION, TEST = range(3)  # which of the user's tables a row came from
@@ -37,6 +37,7 @@ class Dataset:
     keys: np.ndarray  # stable hashes, equal for rows that stay together
     time: np.ndarray | None
     origin: np.ndarray
+    positions: np.ndarray  # in the user's table, from which rows without a target or weight have gone
     group_column: str | None
     monotone: list[int]  # per matrix column
     suspects: list[str]  # columns that nearly give the target away, or copy it and were kept
@@ -59,9 +60,10 @@ class _Builder:
     findings: list[Finding] = field(default_factory=list)
 
     def column(self, name: str, setting: str) -> str:
-        if to_text(name) not in self.frame:
+        found = matching_name(to_text(name), self.frame.columns)
+        if found is None:
             raise TunerError(f"There is no column {name!r} ({setting}). {did_you_mean(name, self.frame.columns)}")
-        return to_text(name)
+        return found
 
     def columns(self, setting: str) -> list[str]:
         return [self.column(name, setting) for name in getattr(self.config, setting)]
@@ -70,10 +72,11 @@ class _Builder:
         name = getattr(self.config, setting)
         if name in (None, False) or (setting == "group" and name.lower() in ("none", "") and name not in self.frame):
             return None
-        if self.column(name, setting) in self.roles:
-            raise TunerError(f"Column {name!r} cannot be both the {self.roles[to_text(name)]} and the {setting}.")
-        self.roles[to_text(name)] = setting
-        return to_text(name)
+        name = self.column(name, setting)
+        if name in self.roles:
+            raise TunerError(f"Column {name!r} cannot be both the {self.roles[name]} and the {setting}.")
+        self.roles[name] = setting
+        return name
 
     def typer(self) -> ColumnTyper:
         marks = [to_text(mark) for mark in self.config.missing_values]
@@ -213,6 +216,7 @@ def load_dataset(config: StudyConfig) -> Dataset:
         keys=keys,
         time=_times(typer.type_of(time_name, types.get(time_name))) if time_name else None,
         origin=origin[usable],
+        positions=np.flatnonzero(usable),
         group_column=group.column.name if group else None,
         monotone=_directions(
             dict(zip(build.columns("monotone"), config.monotone.values(), strict=True)), schema, target.task

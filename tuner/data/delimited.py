@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -21,8 +21,7 @@ from tuner.errors import TunerError
 _SAMPLE_BYTES = 8_000_000
 _SAMPLE_CELLS = 30_000
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-# What pandas may convert unaided. Leading zeros mark a code, and are kept.
-_PLAIN_NUMBER = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?)?")
+_CODE = re.compile(r"\s*(0\d|\d{16})")  # as a number it would lose its leading zeros or its last digits
 
 
 @dataclass(frozen=True)
@@ -36,19 +35,15 @@ class DelimitedFile:
     is_padded: bool  # spaces come before quotes, or are the separators
 
     def batches(self, batch_cells: int | None, as_text: Collection[str]) -> Iterator[pd.DataFrame]:
-        """Columns are numbered. Those of plain numbers are converted, unless named in `as_text`. One batch is fastest."""
+        """Columns are numbered, and pandas converts those that it safely can. One batch is fastest."""
         names = self.layout.names
         width = max([len(names), *map(len, self.sample)]) + 1  # one spare, to catch overlong rows
         columns = zip(*(row for row in self.sample if len(row) >= len(names)), strict=False)
-        plain = {
+        as_spelled = [
             place
             for place, (name, cells) in enumerate(zip(names, columns, strict=False))
-            if name not in as_text
-            and all(
-                _PLAIN_NUMBER.fullmatch(cell) and (self.separator == "," or not re.search(r"\.\d{3}$", cell))
-                for cell in cells
-            )
-        }
+            if name in as_text or self._could_be_misread(cells)
+        ]
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # cells are typed one by one
             read = pd.read_csv(
                 self.path,
@@ -57,7 +52,7 @@ class DelimitedFile:
                 skiprows=self.layout.first_row,
                 names=list(range(width)),
                 index_col=False,
-                dtype={place: "str" for place in range(len(names)) if place not in plain},
+                dtype=dict.fromkeys(as_spelled, "str") or None,
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=self.is_padded,
@@ -72,6 +67,10 @@ class DelimitedFile:
                     f"Put quotes around values that contain {self.separator!r}."
                 )
             yield batch.iloc[:, : len(names)]
+
+    def _could_be_misread(self, cells: Sequence[str]) -> bool:
+        may_mark_thousands = self.separator != "," and any(re.search(r"\.\d{3}$", cell.strip()) for cell in cells)
+        return may_mark_thousands or any(_CODE.match(cell) for cell in cells)
 
 
 def inspect_delimited(path: Path, reading: Reading, expected: Collection[str]) -> DelimitedFile:

@@ -98,7 +98,9 @@ def footer_length(frame: pd.DataFrame) -> int:
     for length, place in enumerate(range(len(frame) - 1, max(len(frame) - 1 - _FOOTER_ROWS, -1), -1)):
         cells = {name: to_text(value) for name, value in frame.iloc[place].dropna().items() if to_text(value)}
         name, first = next(iter(cells.items()))
-        is_note = len(cells) == 1 and frame.shape[1] > 2 and " " in first and name == frame.columns[0]
+        is_note = (
+            len(cells) == 1 and frame.shape[1] > 2 and not re.fullmatch(r"\S*\w\S*", first) and name == frame.columns[0]
+        )
         if not (is_note or _SUMMARY_LABEL.fullmatch(first)) or frame[name].eq(frame[name].iloc[place]).sum() > 1:
             return length
     return 0

@@ -64,7 +64,9 @@ def make_splits(data: Dataset, cv: Any, n_folds: int, max_train_rows: int | None
     if not len(untouched):
         outer = splitter.rotations(rows, _PARTS, _PARTS) if splitter.given is None else splitter.given
         searches += [
-            [Fold(*pair, part) for pair in splitter.rotations(rest, _PARTS, _INNER_FOLDS)] for rest, part in outer
+            [Fold(*pair, part) for pair in splitter.rotations(rest, _PARTS, _INNER_FOLDS)]
+            for rest, part in outer
+            if len(part)
         ]
         searches = [search for search in searches if search]
     if not folds or not any(len(search[0].untouched) for search in searches):
@@ -85,7 +87,11 @@ class _Splitter:
         if self.parts < 2:
             raise TunerError(f"cv must be at least 2 folds; got {cv}.")
         self.method = "grouped" if data.group_column else "stratified"
-        if self.given and all(train.max() < valid.min() for train, valid in self.given) and len(self.given) > 1:
+        if (
+            self.given
+            and len(self.given) > 1
+            and all(np.all(train < valid.min(initial=len(data.target))) for train, valid in self.given)
+        ):
             self.time = np.arange(len(data.target))
         if self.time is not None:
             self.method = "time-ordered"
@@ -163,11 +169,17 @@ class _Splitter:
 
 
 def _ask_splitter(cv: Any, data: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
-    if not hasattr(cv, "split") or isinstance(cv, str):
-        raise TunerError(f"cv must be a number of folds or a scikit-learn splitter; got {cv!r}.")
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, list | tuple)):
+        raise TunerError(f"cv must be a number of folds, a scikit-learn splitter or a list of index pairs; got {cv!r}.")
     rows = np.flatnonzero(data.origin == GIVEN)
     groups = pd.factorize(data.keys[rows])[0] if data.group_column else None
     try:
+        if isinstance(cv, list | tuple) or hasattr(cv, "test_fold"):  # these name rows of the table as it was given
+            pairs = cv if isinstance(cv, list | tuple) else cv.split()
+            return [
+                (rows[np.isin(data.positions[rows], train)], rows[np.isin(data.positions[rows], valid)])
+                for train, valid in pairs
+            ]
         return [(rows[train], rows[valid]) for train, valid in cv.split(data.matrix[rows], data.target[rows], groups)]
-    except (ValueError, IndexError) as error:
+    except (ValueError, IndexError, TypeError) as error:
         raise TunerError(f"The splitter {type(cv).__name__} cannot split these rows ({one_line(error)}).") from None

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,11 @@ def to_text(value: Any) -> str:
     return text.lower() if text.lower() in TRUTH else text
 
 
+def loosely(text: str) -> str:
+    """What spellings of one word share: Yes, YES and "yes.". Short codes, such as a and A, stay apart."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".") if len(text) > 2 or text.lower() == "no" else text
+
+
 def to_number(text: str, decimal: str = ".") -> float | None:
     """The number that `text` spells, with thousands marks, currency or a percent sign; None if it spells none."""
     if "_" not in text and (decimal == "." or "." not in text):
@@ -39,7 +44,7 @@ def to_number(text: str, decimal: str = ".") -> float | None:
             return float(text)
         except ValueError:
             pass
-    decorated = _DECORATED.fullmatch(text.replace("−", "-"))
+    decorated = _DECORATED.fullmatch(unicodedata.normalize("NFKC", text).replace("−", "-"))
     if not decorated:
         return None
     opening, sign, inner_sign, digits, exponent, percent, closing = decorated.groups()
@@ -50,6 +55,12 @@ def to_number(text: str, decimal: str = ".") -> float | None:
     power = int((exponent or "e0")[1:]) - 2 * bool(percent)
     number = float(f"{whole}.{parts[2] or 0}e{power}")
     return -number if closing or "-" in (sign, inner_sign) else number
+
+
+def matching_name(name: str, names: Collection[str]) -> str | None:
+    """`name` or, failing that, the one name that differs from it only by case."""
+    alike = [name] if name in names else [other for other in names if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
 
 
 def to_hours(text: str) -> float | None:

@@ -9,7 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import MISSING_MARKS, TRUTH, date_parts, parse_dates, to_days, to_hours, to_number, to_text
+from .cells import (
+    MISSING_MARKS,
+    TRUTH,
+    date_parts,
+    loosely,
+    matching_name,
+    parse_dates,
+    to_days,
+    to_hours,
+    to_number,
+    to_text,
+)
 from .errors import TunerError, did_you_mean
 
 Distinct = tuple[np.ndarray, list[str]]
@@ -89,13 +100,13 @@ class Column:
         return to_number(text) if number is None else number
 
     def _code(self, text: str) -> float:
-        code = self._codes.get(text)
+        code = self._codes.get(loosely(text))
         # A code such as 00123 often arrives as the number 123.
         return self._codes_by_number.get(to_number(text), math.nan) if code is None else code
 
     @cached_property
     def _codes(self) -> dict[str, int]:
-        return {level: code for code, level in enumerate(self.levels)}
+        return {loosely(level): code for code, level in enumerate(self.levels)}
 
     @cached_property
     def _codes_by_number(self) -> dict[float | None, int]:
@@ -136,6 +147,9 @@ class Schema:
         found: dict[str, list[pd.Series]] = {}
         for name, values in frame.items():
             found.setdefault(to_text(name), []).append(values)
+        for name in set(self.names) - set(found):
+            if alike := matching_name(name, set(found) - set(self.table_names)):
+                found[name] = found.pop(alike)
         if absent := [name for name in self.names if name not in found]:
             others = [name for name in found if name not in self.names]
             hint = f" {did_you_mean(absent[0], others)}" if others else ""
