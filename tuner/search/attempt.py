@@ -28,7 +28,9 @@ class Attempt:
             self.asked.report(loss, step)
 
     def add(self, fold: int, fit: Fit) -> None:
-        for rounds, loss in list(zip(fit.curve.rounds, fit.curve.valid, strict=True))[::-12][:3][::-1]:
+        for rounds, loss in list(zip(fit.curve.rounds, fit.curve.valid, strict=True))[::-12][: 1 if self.fits else 3][
+            ::-1
+        ]:
             self.report(len(self.fits) * FOLD_STEP + rounds, loss)
         self.fits[fold] = fit
 

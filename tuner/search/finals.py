@@ -34,13 +34,13 @@ class Winners:
 class Finals:
     """Chooses the blend and starts its refits. `winners` waits for them."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, other_seconds: float) -> None:
         self.search, self.problem, self.shipping = search, search.problem, search.shipping
         budget, self.pool = search.budget, search.setup.pool
-        seconds = max(budget.left(), 0.05)
+        seconds = max(budget.left() - other_seconds, 0.05)
         if budget.interrupted.is_set():
             seconds = min(max(seconds, 2), _INTERRUPTED_SECONDS)
-        self.deadline = time.time() + 1.02 * seconds + _GRACE_SECONDS
+        self.deadline = time.time() + other_seconds + 1.02 * seconds + _GRACE_SECONDS
         self.best = search.race.contenders[0]
         self.blend = choose_blend(
             self.problem,

@@ -42,10 +42,11 @@ def judged_nested(setup: Setup) -> Judged:
     seconds = _BUDGET_SHARE * setup.budget.total * setup.pool.size / n_fits
     wanted = config.candidates or (space.grid() if config.sampler == "grid" else starting_proposals(space, _SHORT_LIST))
     short_list = [
-        {"learning_rate": 0.08} | space.resolve(space.locate(entry) | entry)
+        {"learning_rate": 0.1} | space.resolve(space.locate(entry) | entry)
         for entry in wanted[: min(_SHORT_LIST, config.trials or _SHORT_LIST)]
     ]
-    while len(short_list) > 1 and sum(setup.costs.fit_seconds(params, rows) for params in short_list) > seconds:
+    # These fits stop sooner than a first guess says, and two unlike configurations are the least that is fair.
+    while len(short_list) > 2 and 0.4 * sum(setup.costs.fit_seconds(params, rows) for params in short_list) > seconds:
         short_list.pop()
     futures = {
         (number, place, fold): setup.pool.submit(

@@ -99,7 +99,8 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
             pool.deliver(problem, snapshot.matrix_path(folder))
             setup = Setup(config, problem, Space(config, data, scorer), Costs(data, Budget(None)), Budget(None), pool)
             diagnostics = Diagnostics(setup, data, deep)
-            diagnostics.start(trials, log.member)
+            diagnostics.start_baselines()
+            diagnostics.start_probes(trials, log.member)
             model = load_model(study.run_path(run) / "champion")
             path = report_on(
                 setup, data, study, run, trials, blend, Judged(**judged), model, diagnostics.collect(), deep

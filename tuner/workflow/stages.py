@@ -62,15 +62,16 @@ class Stages:
     def _search_and_finish(self, champion: Champion | None) -> Winners:
         setup, problem = self.setup, self.setup.problem
         diagnostics = Diagnostics(setup, self.data)
+        diagnostics.start_baselines()
         judged = judged_nested(setup) if problem.splits.is_nested else None
         search = Search(setup, self.trials, self._keep)
         search.recall(self.log.restore)
         search.run(
             [(member["params"], member["rounds"]) for member in (champion.members if champion else [])],
-            diagnostics.seconds,
+            diagnostics.probe_seconds,
         )
-        finals = Finals(search)
-        diagnostics.start(self.trials, self.log.member)
+        diagnostics.start_probes(self.trials, self.log.member)
+        finals = Finals(search, diagnostics.probe_seconds)
         winners = finals.winners(self.data)
         judged = judged or judged_holdout(problem, finals.blend, winners.champion)
         is_as_good, comparison = (
