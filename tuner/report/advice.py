@@ -70,7 +70,7 @@ def advice(facts: dict[str, Any], suspects: list[str], settings: dict[str, Any])
             "unlikely to help; new columns or rows might."
         )
     if any(row["name"] == probes.LINEAR and row["low"] <= 0 for row in facts["baselines"]) and verdict == "good":
-        add("A linear model does as well, within noise, and is simpler to explain.")
+        add("A linear model does about as well, and is simpler to explain.")
     for finding in facts["findings"]:
         if finding["kind"] == "time_order":
             add(

@@ -103,6 +103,9 @@ def assess(
             f"Validation error was still falling when boosting stopped at round {best.rounds}.",
         )
     else:
-        verdict, reason = "good", "The model holds up on rows that no choice saw, and no baseline beats it."
+        verdict, reason = (
+            "good",
+            "On rows that no choice saw, it beats a constant guess and no baseline is clearly better.",
+        )
     without = None if hidden is None else metric(jackknife.target, scorer.predictions(hidden), jackknife.weight)
     return Assessment(jackknife.interval(metric, ours, more_rows_gain), verdict, reason, gap, gains, without)

@@ -20,7 +20,7 @@ from tuner.training.trial import Trial
 
 _BUDGET_SHARE = 0.02
 _PROBE_SECONDS = 0.8
-_MOST_COLUMNS = 25
+_MOST_COLUMNS = 20
 
 
 @dataclass

@@ -99,7 +99,11 @@ def convergence(axes: Axes, facts: Facts) -> None:
         axes.plot(rounds, valid, color=colour, label=backend)
         axes.plot(rounds, np.array(curve["train"], float), color=colour, linestyle="--", linewidth=1)
         axes.plot(curve["best_round"], np.interp(curve["best_round"], rounds, valid), "o", color=colour)
-    limits = axes.get_ylim()
+    # The first rounds are so poor that they would flatten the part that matters.
+    sign, curves = -1 if facts["metric"]["guide_maximise"] else 1, facts["curves"].values()
+    best, worst = sorted(sign * np.array(axes.get_ylim()))
+    settling = max(sign * np.interp(curve["best_round"] / 5, curve["rounds"], curve["valid"]) for curve in curves)
+    limits = sorted(sign * np.array([best, min(worst, settling + 0.3 * (settling - best))]))
     pruned = [trial for trial in facts["trials"] if trial["state"] == "pruned"]
     if pruned:
         axes.plot(
@@ -111,7 +115,7 @@ def convergence(axes: Axes, facts: Facts) -> None:
             alpha=0.5,
             label="pruned here",
         )
-    axes.set_ylim(limits)
+    axes.set_ylim(*limits)
     _label(axes, "round", facts["metric"]["guide"], log="x")
 
 

@@ -78,8 +78,12 @@ class Costs:
 
     def progress(self, params: Params) -> float:
         """Learning rate × rounds that this configuration is expected to run before it stops."""
-        seen = self._progress[_kind(params)] or self._progress[params["start"]] or self._progress[None]
-        return fmean(seen) if seen else _FIRST_PROGRESS
+        if seen := self._progress[_kind(params)]:
+            return fmean(seen)
+        # A linear start, and features that already predict the target, leave the trees less to do.
+        from_constant = fmean(self._progress["constant"] or [_FIRST_PROGRESS])
+        usual = fmean(self._progress[params["start"]] or [from_constant / (4 if params["start"] == "linear" else 1)])
+        return usual / 2.5 if params["derived"] in ("neighbours", "kernel") else usual
 
     def fit_seconds(self, params: Params, rows: int) -> float:
         rounds = params.get("n_estimators") or max(self.progress(params) / params["learning_rate"], 12)
@@ -104,7 +108,7 @@ class Costs:
             ):
                 cut_short = any(ending != "converged" for ending in trial.fold_endings)
                 progress = max(params["learning_rate"] * trial.rounds * (1.6 if cut_short else 1.2), 1) + 0.5
-                for kind in (None, params["start"], _kind(params)):
+                for kind in (params["start"], _kind(params)):
                     self._progress[kind].append(progress)
 
     def _added_columns(self, params: Params) -> int:

@@ -136,7 +136,8 @@ class Proposer:
                 rate = self.costs.rate(params, self.rows, allowance.aim) * proposal["pace"]
                 params["learning_rate"] = float(f"{min(max(rate, MIN_RATE), MAX_RATE * 1.2):.3g}")
             is_lean = economy is economies[-1] or self.costs.setup_seconds(params, self.rows) <= allowance.most / 3
-            if is_lean and self.costs.fit_seconds(params, self.rows) <= allowance.most:
+            # A fit that is cut a little short is still worth having.
+            if is_lean and 0.75 * self.costs.fit_seconds(params, self.rows) <= allowance.most:
                 return params
         return params if insist or not self._tried else None
 

@@ -13,6 +13,7 @@ from tuner.training.problem import Problem
 from tuner.training.scoring import Scorer
 from tuner.training.trial import Trial
 
+_MEMBER_PRICE = 0.0003  # the share of the loss that a member must save, since each slows prediction
 _JUDGED_CELLS = 100_000
 _LEVELS = np.array([0, 0.0025, 0.005, 0.01, *np.linspace(0.025, 0.975, 39), 0.99, 0.995, 0.9975, 1])
 
@@ -46,7 +47,9 @@ def choose_blend(
         picks.append(pick)
         losses.append(loss)
         total += outputs[pick]
-    shares = Counter(picks[: int(np.argmin(losses)) + 1])
+    price = _MEMBER_PRICE * problem.scorer.guide.metric.shortfall(losses[0])
+    length = min(range(1, len(picks) + 1), key=lambda length: losses[length - 1] + price * len(set(picks[:length])))
+    shares = Counter(picks[:length])
     return Blend(
         [trials[i] for i, _ in shares.most_common()], [count / shares.total() for _, count in shares.most_common()]
     )

@@ -81,7 +81,7 @@ class Stages:
         )
         self.run.outcome = {
             "findings": [asdict(finding) for finding in [*self.data.findings, *self._findings(search, winners)]],
-            "best_params": winners.best_params,
+            "best_params": dict.fromkeys(("backend", "loss", "learning_rate", "n_estimators")) | winners.best_params,
             "best_trial": finals.best.number,
             "single_tilt": winners.single.class_tilt,
             "trials": dict(Counter(trial.state for trial in self.trials)),
