@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.tables import WORK, read_tables
 from studies.generate import deliveries
 from tuner.config import StudyConfig
-from tuner.data.dataset import load_dataset
+from tuner.data.loading import load_dataset
 from tuner.data.splits import make_splits
 from tuner.search.budget import Budget
 from tuner.search.costs import Costs

@@ -94,7 +94,7 @@ def warm_start() -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as home:
-        os.environ["TUNER_HOME"] = os.environ.get("KEEP_IN", home)
+        os.environ.setdefault("TUNER_HOME", home)
         for part in sys.argv[1:] or ("scaling", "long_study", "warm_start"):
             {"scaling": scaling, "long_study": long_study, "warm_start": warm_start}[part]()
 

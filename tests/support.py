@@ -15,7 +15,7 @@ import pandas as pd
 import tuner
 from tuner.cli.main import run
 from tuner.config import make_config
-from tuner.data.dataset import load_dataset
+from tuner.data.loading import load_dataset
 from tuner.data.splits import make_splits
 from tuner.search.space import Space
 from tuner.training.fitting import Job, Workshop, fit

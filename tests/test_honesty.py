@@ -125,3 +125,17 @@ def test_a_wide_gap_alone_is_not_overfitting():
     result = tune(table(rows=2000, noise=0.01), space={"max_depth": 12, "min_samples_leaf": 1}, trials=4)
     assert result.summary["figures"]["train_score"] < 0.75 * result.summary["figures"]["validation_score"]
     assert result.verdict == "good"
+
+
+def test_a_column_that_only_one_class_has_is_suspect():
+    frame = table("binary")
+    assert dataset(frame.assign(refund=frame["b"].where(frame["y"] == "yes"))).suspects == ["refund"]
+
+
+def test_a_copy_of_a_rare_class_is_found():
+    frame = table(rows=60_000).assign(y=np.arange(60_000) % 3000 == 0)
+    assert "flag" not in dataset(frame.assign(flag=frame["y"])).schema.names
+
+
+def test_a_measurement_per_entity_is_no_id():
+    assert "revenue_per_customer" in dataset(table().assign(revenue_per_customer=np.arange(700) * 37)).schema.names

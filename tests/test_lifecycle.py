@@ -51,6 +51,20 @@ def test_a_worse_model_becomes_champion_only_by_hand():
     np.testing.assert_array_equal(tuner.load(good.name).predict(table()), poor.model.predict(table()))
 
 
+@pytest.mark.parametrize("crippling", [{"max_rounds": 3}, {"tolerance": 0.5, "patience": 1}])
+def test_new_stopping_settings_do_not_handicap_the_champion(crippling):
+    good = tune(table(), space={"start": "constant"})
+    poor = tune(table(), space={"start": "constant"}, name=good.name, **crippling)
+    assert poor.best_params["n_estimators"] <= 3
+    assert not poor.summary["promoted"]
+
+
+def test_candidates_run_as_written_even_beside_a_champion():
+    name = tune(table()).name
+    result = tune(table(), name=name, candidates=[{"subsample": 1, "l2": 0}, {"subsample": 0.55}])
+    assert result.trials["subsample"].tolist() == [1, 0.55]
+
+
 def test_another_table_never_takes_over_a_name():
     target = unique_name()
     frame = table().rename(columns={"y": target})

@@ -13,6 +13,7 @@ from support import dataset, kinds, table
 from tuner import TunerError
 from tuner.data import limits
 from tuner.runtime.cells import to_number
+from tuner.runtime.schema import Column
 
 RNG = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
@@ -127,6 +128,13 @@ def test_case_does_not_split_a_level_or_hide_a_column():
     np.testing.assert_array_equal(data.schema.encode(frame.rename(columns=str.upper)), data.matrix)
 
 
+def test_a_last_row_that_only_resembles_a_summary_stays(tmp_path):
+    frame = table()[["kind", "a", "y"]]
+    frame.loc[699, "kind"] = "Average"
+    frame.to_csv(path := tmp_path / "t.csv", index=False)
+    assert len(dataset(path).target) == 700
+
+
 def test_a_type_can_be_overruled():
     assert (
         dataset(table().assign(zip=RNG.integers(5, size=700)), types={"zip": "category"}).roles["zip"]
@@ -170,8 +178,17 @@ def test_a_table_beyond_memory_is_refused():
         ("y", [55, 60, 62, 70, 75, 80, 85, 90, 91, 95], "regression"),
         ("y", [0] * 800 + [1] * 100 + [2] * 20 + [3] * 3, "regression"),
         ("y", [0, 1, 2] * 50, "multiclass"),
+        ("account_type", [0, 1, 2, 3] * 10, "multiclass"),
         ("y", [-1, 1] * 10, "binary"),
     ],
 )
 def test_the_task_is_inferred(name, values, task):
     assert dataset(pd.DataFrame({"x": RNG.normal(size=len(values)), name: values}), name).task == task
+
+
+def test_a_real_float_is_not_read_by_the_files_decimal_comma():
+    assert Column("a", "number", decimal=",").read(pd.Series([1.234, "1.234", None])).tolist()[:2] == [1.234, 1234]
+
+
+def test_labels_are_kept_as_they_are():
+    assert dataset(table().assign(y=RNG.choice([" NA", " EMEA", " APAC"], 700))).classes == [" APAC", " EMEA", " NA"]

@@ -4,13 +4,14 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, mean_squared_log_error
 from support import ROOT, cli, kinds, mlflow_runs, problem_of, table, tune
 
 from tuner import TunerError
 from tuner.search.shipping import member_bytes, predict_ms
 from tuner.store.client import connect
 from tuner.store.databases import open_storage
+from tuner.training.derived import DERIVED
 from tuner.training.fitting import Job, Workshop, fit
 from tuner.training.stopping import Stopping
 
@@ -111,7 +112,7 @@ def test_a_wide_table_is_screened():
     result = tune(table().join(noise), trials=1)
     assert result.best_params["columns"] == "screened"
     assert (result.model.importances() > 0).sum() <= 100
-    assert result.score.value < 1
+    assert result.score.value < 0.6 * table()["y"].std()
 
 
 def test_a_budget_too_short_is_a_clear_error():
@@ -201,3 +202,16 @@ def test_example_studies_run(path):
     done = cli("tune", path, "--trials", 1, "--n-jobs", 1, "--cv", 2)
     assert done.status == 0, done.err
     assert "Verdict" in done.out
+
+
+@pytest.mark.parametrize("task", ["regression", "multiclass"])
+@pytest.mark.parametrize("column", ["kind", "a"])
+def test_one_column_of_either_kind_suits_every_recipe(task, column):
+    space = {"derived": list(DERIVED), "encoding": ["native", "pairs"], "start": "linear"}
+    result = tune(table(task)[[column, "y"]], sampler="grid", space=space, trials=8)
+    assert "failed" not in set(result.trials["state"])
+
+
+def test_a_users_metric_never_sees_a_value_that_it_refuses():
+    result = tune(table().assign(y=lambda rows: np.exp(rows["y"] - 20)), metric=mean_squared_log_error)
+    assert result.model.predict(table(seed=1)).min() >= 0

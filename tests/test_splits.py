@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 from support import dataset, table
 
 from tuner.data.splits import make_splits
@@ -84,3 +84,14 @@ def test_the_users_own_tables():
         list(range(400, 450)),
     )
     assert len(splits.refit) == 400
+
+
+@pytest.mark.parametrize("rows", [200, 900])
+def test_copies_do_not_cross_the_users_own_splits(rows):
+    frame = table(rows=rows)
+    for splits in (
+        splits_of(pd.concat([frame] * 2), KFold(3, shuffle=True, random_state=0)),
+        splits_of(frame, test=frame[:50]),
+    ):
+        for fold in all_folds(splits):
+            assert not set(fold.train % rows) & set(np.append(fold.valid, fold.untouched) % rows)

@@ -1,6 +1,5 @@
 """Every setting of a study, declared once for Python, study files and the command line."""
 
-import hashlib
 import os
 import re
 import tomllib
@@ -120,9 +119,8 @@ class StudyConfig(Reading):
                 return f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', type(value).__name__)}"
             if key in ("storage", "scheduler") and value:
                 return redact(value)
-            if key == "cv" and isinstance(value, list | tuple):
-                indices = repr([[list(map(int, part)) for part in pair] for pair in value]).encode()
-                return f"{len(value)} given folds {hashlib.sha256(indices).hexdigest()[:8]}"
+            if key == "cv" and not isinstance(value, int | None):
+                return type(value).__name__
             return value if isinstance(value, str | int | float | list | dict | None) else str(value)
 
         return {key: plain(key, value) for key, value in self}

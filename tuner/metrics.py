@@ -199,8 +199,17 @@ def user_metric(function: Any, target: Array, weight: Weights, classes: list[Any
             continue
         if right < wrong or right > wrong:
             losses = _CLASS_LOSSES if classes else (*_MEAN_LOSSES, "absolute", "quantile")
-            return Metric(name, partial(call, reads), reads, right > wrong, losses, (-math.inf, math.inf))
+            floor = None if classes or _takes_negatives(partial(call, reads), sample) else 1e-9
+            return Metric(name, partial(call, reads), reads, right > wrong, losses, (-math.inf, math.inf), floor=floor)
     raise TunerError(f"The metric {name} cannot be used: {reason}. It must take (y_true, y_pred) and return a number.")
+
+
+def _takes_negatives(function: Callable[..., float], target: Array) -> bool:
+    try:
+        with np.errstate(all="ignore"):
+            return math.isfinite(function(target, np.full(len(target), -2.0), None))
+    except Exception:
+        return target.min() < 0
 
 
 def _import(path: str) -> Any:

@@ -60,6 +60,7 @@ def tune(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     from tuner.cli.csv_output import write_csv
+    from tuner.workflow.progress import Progress
     from tuner.workflow.scoring_files import scored_batches
 
     if (arguments.source is None) == (arguments.row is None):
@@ -72,7 +73,9 @@ def predict(arguments: Namespace) -> None:
     if arguments.output and isinstance(source, str) and Path(arguments.output).resolve() == Path(source).resolve():
         raise TunerError("--output names the input file, whose rows would be lost. Choose another.")
     reading = validated(Reading, _settings(arguments, Reading))
-    batches = scored_batches(model, source, reading, arguments.carry, arguments.interval, arguments.explain)
+    batches = scored_batches(
+        model, source, reading, arguments.carry, arguments.interval, arguments.explain, Progress().say
+    )
     if arguments.json and not arguments.output:
         print_json(
             {

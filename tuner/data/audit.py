@@ -8,6 +8,7 @@ import pandas as pd
 from tuner.data.column_types import Typed
 
 _SAMPLE_ROWS = 5000
+_TELLING = 0.96  # balanced accuracy from one column
 _ID_WORDS = {
     "id",
     "uid",
@@ -28,12 +29,12 @@ _ENTITY_WORDS = {"customer", "client", "patient", "user", "subject", "account", 
 _TIME_WORDS = {"year", "month", "week", "day", "days", "hour", "hours", "minute", "time", "date", "period", "age", "t"}
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def names_an_identifier(name: str) -> bool:
-    words = _words(name) or [""]
+    words = words_of(name) or [""]
     if len(words) > 1 and words[-1] == "index":  # a price index is a measurement
         return words[0] in _ID_WORDS
     is_numbered = words[-1] in ("number", "num", "code") and len(words) <= 2
@@ -41,7 +42,7 @@ def names_an_identifier(name: str) -> bool:
         words[-1] in _ID_WORDS
         or words[0] in ("id", "unnamed")
         or is_numbered
-        or words[-1].removesuffix("id") in _ENTITY_WORDS
+        or "".join(words).removesuffix("id") in _ENTITY_WORDS
     )
 
 
@@ -76,19 +77,34 @@ def is_row_id(typed: Typed) -> bool:
         return distinct >= 0.95 * len(numbers)
     counts_rows = distinct >= 0.99 * len(numbers) and np.ptp(numbers) < 1.1 * len(numbers)
     from_the_start = numbers.min() in (0, 1) and len(numbers) >= 50
-    return bool(counts_rows and (from_the_start or len(numbers) >= 500)) and not _TIME_WORDS & set(_words(name))
+    return bool(counts_rows and (from_the_start or len(numbers) >= 500)) and not _TIME_WORDS & set(words_of(name))
 
 
-def leak_of(typed: Typed, target: np.ndarray, is_classification: bool) -> str | None:
-    """ "copy" if the column is the target in other words or units, "near" if it nearly gives it away."""
-    rows = _sample(len(target))
-    rows = rows[np.isfinite(typed.numbers[rows])]
+def leak_sample(target: np.ndarray, is_classification: bool) -> np.ndarray:
+    """The rows that `leak_of` looks at, with enough of even a rare class."""
+    if not is_classification or len(target) <= _SAMPLE_ROWS:
+        return _sample(len(target))
+    shuffled = pd.Series(target).sample(frac=1, random_state=0)
+    return shuffled.groupby(shuffled).head(_SAMPLE_ROWS // (target.max() + 1)).index.to_numpy()
+
+
+def leak_of(typed: Typed, target: np.ndarray, sample: np.ndarray, is_classification: bool) -> str | None:
+    """Gives "copy" if the column is the target in other words or units, and "near" if it nearly gives it away."""
+    is_filled = np.isfinite(typed.numbers[sample])
+    if (
+        is_classification
+        and len(sample) >= 30
+        and not is_filled.all()
+        and _class_recall(is_filled, target[sample], True) >= _TELLING
+    ):
+        return "near"  # such as a cancellation date, which only those who left have
+    rows = sample[is_filled]
     x, y = typed.numbers[rows], target[rows]
-    if len(rows) < max(0.5 * min(len(target), _SAMPLE_ROWS), 4) or np.ptp(x) == 0 or np.ptp(y) == 0:
+    if len(rows) < max(len(sample) / 2, 4) or np.ptp(x) == 0 or np.ptp(y) == 0:
         return None
     is_category = typed.column.kind == "category"
     if is_classification:
-        near = len(rows) >= 30 and _class_recall(x, y.astype(int), is_category) >= 0.96
+        near = len(rows) >= 30 and _class_recall(x, y.astype(int), is_category) >= _TELLING
     else:
         near = len(rows) >= 30 and _tracks(x, y, is_category)
     if (near or len(rows) < 30) and _is_copy(typed.numbers, target, is_classification or is_category):
@@ -150,8 +166,8 @@ def find_entity(columns: list[Typed]) -> Typed | None:
         ratios = [_unlikeness(other, pairs, strangers) for other in compared if other is not typed]
         ratios = [ratio for ratio in ratios if np.isfinite(ratio)]
         name = typed.column.name
-        is_named = names_an_identifier(name) or bool(_ENTITY_WORDS & set(_words(name)[-1:]))
-        names_an_entity = is_named and any(word.removesuffix("id") in _ENTITY_WORDS for word in _words(name))
+        is_named = names_an_identifier(name) or bool(_ENTITY_WORDS & set(words_of(name)[-1:]))
+        names_an_entity = is_named and any(word.removesuffix("id") in _ENTITY_WORDS for word in words_of(name))
         alike = float(np.mean(np.array(ratios) < 0.35)) if ratios else 0.0
         if alike >= (0.3 if names_an_entity else 0.7) and (len(ratios) > 2 or is_named):
             found.append((is_named, typed.column.kind == "category", alike, len(found), typed))

@@ -70,6 +70,7 @@ class DelimitedFile:
 
     def _could_be_misread(self, cells: Sequence[str]) -> bool:
         may_mark_thousands = self.separator != "," and any(re.search(r"\.\d{3}$", cell.strip()) for cell in cells)
+        may_mark_thousands |= self.separator == ";" and not any("." in cell for cell in cells)  # 1.000 may yet come
         return may_mark_thousands or any(_CODE.match(cell) for cell in cells)
 
 

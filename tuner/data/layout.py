@@ -15,6 +15,7 @@ from tuner.runtime.cells import to_number, to_text
 
 Rows = Sequence[Sequence[Any]]
 _SUMMARY_LABEL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|average:?|mean:?", re.I)
+_VALUE = re.compile(r"\S*\w\S*|[^\W\d]+ [^\W\d]+")  # one word, or a name of two
 _FOOTER_ROWS = 6
 
 
@@ -93,14 +94,22 @@ def without_filler(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.drop(index=frame.index[suspects])
 
 
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
 def footer_length(frame: pd.DataFrame) -> int:
     """How many of the last rows are totals or notes."""
     for length, place in enumerate(range(len(frame) - 1, max(len(frame) - 1 - _FOOTER_ROWS, -1), -1)):
         cells = {name: to_text(value) for name, value in frame.iloc[place].dropna().items() if to_text(value)}
         name, first = next(iter(cells.items()))
-        is_note = (
-            len(cells) == 1 and frame.shape[1] > 2 and not re.fullmatch(r"\S*\w\S*", first) and name == frame.columns[0]
+        above = [to_text(value) for value in frame[name].iloc[max(place - 50, 0) : place].dropna()]
+        is_note = len(cells) == 1 and frame.shape[1] > 2 and name == frame.columns[0] and not _VALUE.fullmatch(first)
+        # "Average" may be a level like any other, so a summary must also stand out from the rows above it.
+        stands_out = (
+            len(cells) < frame.shape[1] or first.lower().startswith(("total", "grand")) or all(map(_has_digit, above))
         )
-        if not (is_note or _SUMMARY_LABEL.fullmatch(first)) or frame[name].eq(frame[name].iloc[place]).sum() > 1:
+        is_summary = _SUMMARY_LABEL.fullmatch(first) and stands_out
+        if not (is_note or is_summary) or not above or frame[name].eq(frame[name].iloc[place]).sum() > 1:
             return length
     return 0

@@ -128,10 +128,15 @@ class Table:
         yield name_columns(pd.DataFrame(cells, columns=range(len(layout.names))), layout.names)
 
     def _tidied(self, batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        held = without_filler(next(batches))
+        held, skipped = None, 0
         for batch in batches:
-            yield held
+            if held is not None:
+                yield held
             held = without_filler(batch)
+            skipped += len(batch) - len(held)
+        assert held is not None
+        if skipped:
+            self.findings.append(Finding("blank_rows", [], f"Skipped {skipped:,} blank row(s) or repeated header(s)."))
         if footer := footer_length(held):
             self.findings.append(Finding("footer_rows", [], f"Left out the last {footer} row(s): totals or notes."))
         yield held.iloc[: len(held) - footer].infer_objects()

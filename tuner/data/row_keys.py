@@ -1,9 +1,13 @@
 """A stable hash per row, equal for rows that must stay on one side of every split."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+
+from tuner.data.column_types import Typed
+from tuner.runtime.cells import MISSING_MARKS
 
 
 def scramble(keys: np.ndarray) -> np.ndarray:
@@ -17,6 +21,20 @@ def hash_numbers(numbers: np.ndarray) -> np.ndarray:
     # The last bits go, because readers of text differ in them.
     bits = np.where(np.isnan(numbers), -1.2345e300, numbers + 0.0).astype(float).view(np.uint64)
     return (bits + np.uint64(1 << 11)) >> np.uint64(12)
+
+
+def hash_texts(texts: list[str]) -> np.ndarray:
+    digests = (
+        hashlib.blake2b(b"" if text.lower() in MISSING_MARKS else text.encode(errors="replace"), digest_size=8)
+        for text in texts
+    )
+    return np.frombuffer(b"".join(digest.digest() for digest in digests), "<u8")
+
+
+def hash_column(typed: Typed) -> np.ndarray:
+    if typed.column.kind != "category":
+        return hash_numbers(typed.numbers)
+    return hash_texts([*typed.column.levels, ""])[np.nan_to_num(typed.numbers, nan=-1).astype(int)]
 
 
 def row_keys(hashed_columns: Sequence[np.ndarray]) -> np.ndarray:

@@ -64,7 +64,7 @@ def make_splits(data: Dataset, cv: Any, n_folds: int, max_train_rows: int | None
     if not len(untouched):
         outer = splitter.rotations(rows, _PARTS, _PARTS) if splitter.given is None else splitter.given
         searches += [
-            [Fold(*pair, part) for pair in splitter.rotations(rest, _PARTS, _INNER_FOLDS)]
+            [Fold(*pair, part) for pair in splitter.rotations(splitter.apart(rest, part), _PARTS, _INNER_FOLDS)]
             for rest, part in outer
             if len(part)
         ]
@@ -115,11 +115,8 @@ class _Splitter:
         return rows[chosen] if enough and share / 4 < chosen.mean() < 0.5 else _NO_ROWS
 
     def folds(self, rows: np.ndarray, untouched: np.ndarray) -> list[Fold]:
+        rows = self.apart(rows, untouched)
         validating = self.data.origin[rows] == VALIDATION
-        if self.time is not None and len(untouched):
-            rows, validating = (
-                array[~np.isin(self.data.keys[rows], self.data.keys[untouched])] for array in (rows, validating)
-            )
         if validating.any():
             pairs = [(rows[~validating], rows[validating])]
         elif self.given is not None:
@@ -127,7 +124,14 @@ class _Splitter:
             pairs = pairs[::-1] if self.time is not None else pairs
         else:
             pairs = self.rotations(rows, self.parts, self.n_folds)
-        return [Fold(train, valid, untouched) for train, valid in pairs if len(train) and len(valid)]
+        folds = [Fold(self.apart(train, valid), valid, untouched) for train, valid in pairs]
+        return [fold for fold in folds if len(fold.train) and len(fold.valid)]
+
+    def apart(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """`rows` without the copies and groups of `others`, which a split by time or by the user may cut through."""
+        if self.method in ("stratified", "grouped") and not self.data.origin.any():
+            return rows
+        return rows[~np.isin(self.data.keys[rows], self.data.keys[others])]
 
     def rotations(self, rows: np.ndarray, parts: int, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """`count` pairs of training and validation rows. Past `parts`, the rows are dealt again."""
@@ -162,10 +166,10 @@ class _Splitter:
     def _forward(self, rows: np.ndarray, parts: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """The later half in blocks, newest first, each trained on everything before it."""
         assert self.time is not None
-        time, keys = self.time[rows], self.data.keys[rows]
+        time = self.time[rows]
         edges = np.quantile(time, np.linspace(1, 0.5, parts + 1), method="lower")
         blocks = [((time > start) & (time <= end), time <= start) for end, start in pairwise(edges)]
-        return [(rows[before & ~np.isin(keys, keys[block])], rows[block]) for block, before in blocks if block.any()]
+        return [(self.apart(rows[before], rows[block]), rows[block]) for block, before in blocks if block.any()]
 
 
 def _ask_splitter(cv: Any, data: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:

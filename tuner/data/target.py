@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.config import StudyConfig
+from tuner.data.audit import words_of
 from tuner.data.column_types import ColumnTyper
 from tuner.data.limits import MAX_CLASSES
 from tuner.errors import TunerError, did_you_mean
@@ -15,8 +16,21 @@ from tuner.metrics import METRICS
 from tuner.runtime.cells import to_text
 
 _NO_LABEL = {"nan", "?", "n/a", "#n/a", "null", "<na>", "na", "\\n"}
-_NAMES_A_CLASS = re.compile(r"class|label|type|categor|species|cluster|segment|digit", re.I)
-_NAMES_AN_AMOUNT = re.compile(r"grade|score|mark|count|rating|price|points|number|amount|response|profit|units", re.I)
+_CLASS_WORDS = {"class", "label", "type", "category", "species", "cluster", "segment", "digit"}
+_AMOUNT_WORDS = {
+    "grade",
+    "score",
+    "mark",
+    "count",
+    "rating",
+    "price",
+    "point",
+    "number",
+    "amount",
+    "response",
+    "profit",
+    "unit",
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +61,7 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
         raise TunerError(f"The target {name!r} holds dates. Predict a number instead, such as the days until then.")
     if kind == "category":
         levels = typed.column.levels
-        is_code_list = all(re.fullmatch(r"[A-Z]{2}", level) for level in levels)  # where NA is a place
+        is_code_list = all(re.fullmatch(r"(?!YES)[A-Z]{2,5}", level) for level in levels)  # where NA is a place
         unlabelled = [code for code, level in enumerate(levels) if level.lower() in _NO_LABEL and not is_code_list]
         numbers[np.isin(numbers, unlabelled)] = np.nan
     distinct, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)
@@ -63,7 +77,7 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
         return Target("regression", numbers)
     _check_classes(name, config.task, len(distinct), int(counts.sum()))
     if typed_source or kind == "category":
-        labels = [_plain(label) for label in values.iloc[firsts]]
+        labels = [_plain(label if typed_source else to_text(label)) for label in values.iloc[firsts]]
     else:
         as_label: Any = bool if kind == "boolean" else float if (distinct % 1).any() else int
         labels = [as_label(number) for number in distinct]
@@ -80,16 +94,17 @@ def _metric_reads(config: StudyConfig) -> str | None:
 
 def _plain(label: Any) -> Any:
     label = label.item() if isinstance(label, np.generic) and not isinstance(label, pd.Timestamp) else label
-    return label if isinstance(label, bool | int | float) else str(label).strip()
+    return label if isinstance(label, bool | int | float) else str(label)
 
 
 def _are_classes(name: str, distinct: np.ndarray, counts: np.ndarray) -> bool:
     """Whether numbers are class codes: two values, or a few consecutive whole ones that are each common."""
     if len(distinct) == 2:
         return True
-    if (distinct % 1).any() or _NAMES_AN_AMOUNT.search(name):
+    words = {form for word in words_of(name) for form in (word, word.removesuffix("s"))}
+    if (distinct % 1).any() or words & _AMOUNT_WORDS:
         return False
-    if _NAMES_A_CLASS.search(name):
+    if words & _CLASS_WORDS:
         return counts.mean() >= 5
     is_tally = (
         len(distinct) > 3 and distinct[0] == 0 and (np.diff(counts[1:]) < 0).all() and counts[0] > 10 * counts[-1]

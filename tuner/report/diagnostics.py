@@ -14,7 +14,7 @@ from tuner.report import probes
 from tuner.runtime.member import Member
 from tuner.runtime.model import Model
 from tuner.search.costs import TYPICAL
-from tuner.search.engine import Setup
+from tuner.search.setup import Setup
 from tuner.training.fitting import Workshop
 from tuner.training.trial import Trial
 
@@ -45,13 +45,13 @@ class Diagnostics:
         rows = len(splits.searches[0][0].train)
         untuned = 100 * setup.costs.round_seconds(TYPICAL, rows) * len(splits.judged)
         forest = 100 * rows * math.log2(rows + 1) * data.matrix.shape[1] * 1.5e-8 * len(splits.judged)
-        self._costs = {probes.LINEAR: 0.0}
-        if data.suspects:
-            self._costs[probes.WITHOUT_SUSPECTS] = untuned
-        if untuned < 1.5 * affordable:
-            self._costs[probes.UNTUNED] = untuned
-        if deep or (budget.timed and budget.has_full_report and forest < affordable / 2):
-            self._costs[probes.FOREST] = forest
+        wanted = {
+            probes.LINEAR: True,
+            probes.WITHOUT_SUSPECTS: bool(data.suspects),
+            probes.UNTUNED: untuned < 1.5 * affordable,
+            probes.FOREST: deep or (budget.timed and budget.has_full_report and forest < affordable / 2),
+        }
+        self._baselines = [name for name, is_wanted in wanted.items() if is_wanted]
         self.probe_seconds = _PROBE_SECONDS / setup.pool.size if budget.has_full_report else 0.0
         self._places = {
             name: np.flatnonzero(data.schema.sources == place).tolist() for place, name in enumerate(data.schema.names)
@@ -62,7 +62,7 @@ class Diagnostics:
         """They depend on no trial, so they go first, and the final fits have the last moments to themselves."""
         deadline = time.time() + 0.2 * self.setup.budget.total
         hidden = [place for column in self.data.suspects for place in self._places[column]]
-        for name in self._costs:
+        for name in self._baselines:
             arguments = name, hidden if name == probes.WITHOUT_SUSPECTS else [], deadline
             self._futures["baselines", name] = self.setup.pool.submit(probes.baseline, *arguments)
 

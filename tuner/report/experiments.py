@@ -7,7 +7,7 @@ import numpy as np
 from tuner.backends import get_backend
 from tuner.backends.base import Params
 from tuner.losses import LOSSES
-from tuner.search.engine import Setup
+from tuner.search.setup import Setup
 from tuner.search.space import NUMBERS
 from tuner.training.fitting import Job, fit
 from tuner.training.trial import Trial

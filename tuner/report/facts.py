@@ -13,7 +13,7 @@ from tuner.data.dataset import Dataset
 from tuner.report.advice import advice, edges
 from tuner.report.assessment import WIDE_GAP, Assessment
 from tuner.report.diagnostics import Measured, best_by_backend
-from tuner.search.engine import Setup
+from tuner.search.setup import Setup
 from tuner.store.home import Run
 from tuner.training.trial import Trial
 

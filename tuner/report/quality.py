@@ -13,14 +13,15 @@ _POINTS = 600
 _MOST_CLASSES_SHOWN = 30
 
 
-def quality(data: Dataset, judged: Judged, model: Model) -> dict[str, Any]:
+def quality(data: Dataset, judged: Judged, model: Model, is_nested: bool) -> dict[str, Any]:
     target, weight = data.target[judged.rows], None if data.weight is None else data.weight[judged.rows]
     if data.classes:
         return _classification(data, target, weight, judged)
     predictions, shown = judged.predictions, np.random.default_rng(0).permutation(len(target))[:_POINTS]
     lower, upper = interval_bounds(model.intervals or {}, predictions, 0.9).T
     figures = {name: named_metric(name)(target, predictions, weight) for name in ("mae", "mse", "rmse", "r2")}
-    figures["coverage_of_90_interval"] = float(np.mean((lower <= target) & (target <= upper)))
+    if not is_nested:  # or these are the rows that the intervals were made from
+        figures["coverage_of_90_interval"] = float(np.mean((lower <= target) & (target <= upper)))
     return {"figures": figures, "actual": target[shown].tolist(), "predicted": predictions[shown].tolist()}
 
 

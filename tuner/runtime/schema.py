@@ -41,6 +41,10 @@ def distinct_texts(values: pd.Series) -> Distinct:
     return places, [to_text(value) for value in distinct.tolist()]
 
 
+def _with_decimal_comma(value: Any) -> Any:
+    return str(value).replace(".", ",") if isinstance(value, float | np.floating) else value
+
+
 @dataclass
 class Column:
     name: str
@@ -67,6 +71,8 @@ class Column:
         elif self.kind == "date" and kind == "M":
             numbers = to_days(pd.to_datetime(values, utc=True).array)
         else:
+            if self.decimal == "," and values.dtype == object:  # a real float's point marks no thousands
+                values, distinct = values.map(_with_decimal_comma), distinct_texts
             places, texts = distinct(values)
             numbers = np.append(self._read_texts(texts), np.nan)[places]
         if self.kind == "number" and self._missing_numbers:

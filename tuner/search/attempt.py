@@ -22,6 +22,10 @@ class Attempt:
     submitted: int = 0
     stages: dict[int, float] = field(default_factory=dict)
 
+    @property
+    def seconds(self) -> float:
+        return sum(fit.seconds for fit in self.fits.values())
+
     def report(self, step: int, loss: float) -> None:
         self.stages[step] = loss
         if self.asked is not None:
@@ -43,7 +47,7 @@ class Attempt:
         trial.fold_rounds = [fit.rounds for fit in fits.values()]
         trial.fold_endings = [fit.ended for fit in fits.values()]
         trial.curve = summarised([fit.curve for fit in fits.values()], trial.rounds)
-        trial.seconds = sum(fit.seconds for fit in fits.values())
+        trial.seconds = self.seconds
         trial.round_seconds = sum(fit.seconds - fit.setup_seconds for fit in fits.values()) / sum(
             fit.rounds_run for fit in fits.values()
         )

@@ -1,70 +1,56 @@
 """The search loop: one job is one fold of one trial, and a worker is never left waiting for the next."""
 
 import math
-import time
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 from tuner.backends.base import Params
 from tuner.config import StudyConfig
 from tuner.errors import TunerError, one_line
 from tuner.search.attempt import FOLD_STEP, Attempt
-from tuner.search.budget import Budget
-from tuner.search.costs import Costs
-from tuner.search.proposer import Allowance, Proposer
+from tuner.search.proposer import Proposer
 from tuner.search.race import Race
+from tuner.search.setup import Setup
 from tuner.search.shipping import Shipping
-from tuner.search.space import Space
-from tuner.search.workers import Pool
+from tuner.search.timetable import Timetable
 from tuner.training.fitting import Fit, Job, fit
-from tuner.training.problem import Problem
-from tuner.training.stopping import Stopping
-from tuner.training.trial import Trial
+from tuner.training.trial import OUT_OF_TIME, Trial
 
 _FAILURES_IN_A_ROW = 8
-_REFIT_SHARE, _SAMPLED_REFIT_SHARE = 0.3, 0.55  # of the budget
-_OVERDUE_SECONDS = 0.5
+_USUAL_STOPPING = {name: StudyConfig.model_fields[name].default for name in ("patience", "tolerance", "max_rounds")}
 
 
-@dataclass
-class Setup:
-    """What every stage of a run works with."""
-
-    config: StudyConfig
-    problem: Problem
-    space: Space
-    costs: Costs
-    budget: Budget
-    pool: Pool
-
-    def stopping(self, params: Params, **limits: float) -> Stopping:
-        fixed = params.get("n_estimators")
-        return Stopping(
-            fixed or self.config.max_rounds, not fixed, self.config.patience, self.config.tolerance, **limits
-        )
+def _is_fair_to(trial: Trial, rounds: int) -> bool:
+    """Whether a trial shows what a champion's member of this many rounds can do."""
+    return not trial.was_cut_by_time or max(trial.fold_rounds) >= rounds
 
 
 class Search:
-    def __init__(self, setup: Setup, history: list[Trial], on_trial: Callable[[Trial, dict[int, float]], None]) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        history: list[Trial],
+        on_trial: Callable[[Trial, dict[int, float]], None],
+        other_seconds: float,
+    ) -> None:
         """`on_trial` gets each finished trial, numbered, and its staged losses."""
         self.setup, self.trials, self.on_trial = setup, history, on_trial
         self.config, self.problem, self.budget = setup.config, setup.problem, setup.budget
         self.n_folds = len(self.problem.splits.searches[0])
         self.shipping = Shipping(self.config, self.problem, setup.costs, setup.pool.size)
         self.proposer = Proposer(self.config, setup.space, setup.costs, self.shipping.train_rows, history)
-        self._refit_seconds = self.budget.total * (
-            _SAMPLED_REFIT_SHARE if self.problem.splits.is_sampled else _REFIT_SHARE
-        )
-        self.race = Race(self.problem, lambda trials: self.shipping.allows(trials, self._refit_seconds))
+        self.timetable = Timetable(setup, other_seconds)
+        self.race = Race(self.problem, lambda trials: self.shipping.allows(trials, self.timetable.refit_seconds))
         self.checked: list[Trial] = []  # the reigning champion's members, on this run's folds
         self._to_check: deque[tuple[Params, int]] = deque()
         self._active: list[Attempt] = []
         self._jobs: dict[Future[Fit], tuple[Attempt, int]] = {}
+        self._stops_as_usual = all(getattr(self.config, name) == value for name, value in _USUAL_STOPPING.items())
         self._counted = sum(trial.state != "failed" for trial in history)
         self._failures_in_a_row = 0
-        self._reserve = self._other_seconds = 0.0
         setup.costs.observe(history, self.shipping.train_rows)
 
     def recall(self, restore: Callable[[Trial], None]) -> None:
@@ -75,10 +61,14 @@ class Search:
                 if trial.valid is not None:
                     self._enter(trial)
 
-    def run(self, champion: list[tuple[Params, int]], other_seconds: float = 0.0) -> None:
-        """`champion`'s members, with their rounds, are checked first. `other_seconds` are kept free for diagnostics."""
-        self._other_seconds = other_seconds
-        known = [trial for trial in self.race.contenders if any(trial.params == params for params, _ in champion)]
+    def run(self, champion: list[tuple[Params, int]]) -> None:
+        """`champion`'s members, with their rounds, are checked first."""
+        known = [
+            trial
+            for trial in self.race.contenders
+            for params, rounds in champion
+            if trial.params == params and _is_fair_to(trial, rounds) and self._stops_as_usual
+        ]
         self.checked += [replace(trial) for trial in known]
         self._to_check.extend(member for member in champion if all(trial.params != member[0] for trial in known))
         self._fill()
@@ -88,26 +78,15 @@ class Search:
             done = wait(awaited, timeout=0.1, return_when=FIRST_COMPLETED).done
             for future in done:
                 self._take(future)
-            if self._must_stop():
+            if self.budget.interrupted.is_set() or self.timetable.is_overdue():
                 self._abandon()
                 break
             if done:
                 self._fill()
         for attempt in list(self._active):
-            self._finish(attempt, "pruned", "the time ran out")
+            self._finish(attempt, "pruned", OUT_OF_TIME)
         if not self.race.contenders:
             raise TunerError(self._why_nothing())
-
-    @property
-    def _ends(self) -> float:
-        return self.budget.fitting_ends - self._reserve - self._other_seconds
-
-    def _must_stop(self) -> bool:
-        if self.budget.interrupted.is_set():
-            return True
-        if not self.race.contenders:
-            return -self.budget.left() > 2 + 0.1 * self.budget.total
-        return time.time() > self._ends + _OVERDUE_SECONDS + 0.02 * self.budget.total
 
     def _abandon(self) -> None:
         for future in self._jobs:
@@ -118,7 +97,7 @@ class Search:
             self._active.clear()
 
     def _fill(self) -> None:
-        while len(self._jobs) < self.setup.pool.size and (time.time() < self._ends or not self.race.contenders):
+        while len(self._jobs) < self.setup.pool.size and self.timetable.takes_jobs():
             unfinished = [attempt for attempt in self._active if attempt.submitted < self.n_folds]
             waiting = [attempt for attempt in unfinished if attempt.submitted == len(attempt.fits)]
             # A trial's folds run one after another, so that each can end it, unless a worker would stand idle.
@@ -127,36 +106,19 @@ class Search:
                 return
             self._submit(attempt)
 
-    def _allowance(self) -> Allowance:
-        if not self.budget.timed:
-            return Allowance()
-        left = self._ends - time.time()
-        if not self.race.contenders:
-            left = min(left, self.budget.total - self._refit_seconds) * 0.6  # its own refit must fit too
-        aim = min(self.budget.trial_seconds(self.setup.pool.size), 0.7 * left) / self.n_folds
-        most = min(3 * self.budget.trial_seconds(self.setup.pool.size), left) / self.n_folds
-        return Allowance(max(aim, 1e-3), max(most, 1e-3))
-
     def _begin(self) -> Attempt | None:
-        has_room = (
-            self.config.trials is None
-            or self._counted + sum(a.asked is not None for a in self._active) < self.config.trials
-        )
+        begun = self._counted + sum(attempt.asked is not None for attempt in self._active)
+        has_room = begun < (self.config.trials or math.inf)
         if self._to_check:
             params, rounds = self._to_check.popleft()
-            asked = (
-                self.proposer.adopt(params)
-                if has_room and self.setup.space.contains(params) and self.proposer.is_new(params)
-                else None
-            )
-            attempt = Attempt(params, asked, protected_rounds=rounds)
+            # It is also a trial if this study could have proposed it, and no listed configuration is waiting.
+            is_trial = has_room and self._stops_as_usual and not self.proposer.asked_for
+            is_trial = is_trial and self.setup.space.contains(params) and self.proposer.is_new(params)
+            attempt = Attempt(params, self.proposer.adopt(params) if is_trial else None, protected_rounds=rounds)
         else:
+            is_open = has_room and self._failures_in_a_row < _FAILURES_IN_A_ROW and self.timetable.takes_trials()
             members = self.race.blend.trials if self.race.blend else []
-            is_failing = self._failures_in_a_row >= _FAILURES_IN_A_ROW
-            # A trial squeezed into the last moments only loses. The final fits use that time better.
-            is_late = members and self._ends - time.time() < 0.4 * self.budget.trial_seconds(self.setup.pool.size)
-            is_open = has_room and not is_failing and not (self.budget.timed and is_late)
-            proposed = self.proposer.next(self._allowance(), members) if is_open else None
+            proposed = self.proposer.next(self.timetable.allowance(), members) if is_open else None
             if proposed is None:
                 return None
             attempt = Attempt(proposed[1], proposed[0])
@@ -164,28 +126,19 @@ class Search:
         return attempt
 
     def _submit(self, attempt: Attempt) -> None:
-        fold, params = attempt.submitted, attempt.params
+        fold, params, timetable = attempt.submitted, attempt.params, self.timetable
         attempt.submitted += 1
         if attempt.protected_rounds:
-            stopping = self.setup.stopping(params, seconds=1.5 * self._allowance().most, deadline=self._ends)
+            stopping = self.setup.stopping(params, seconds=1.5 * timetable.allowance().most, deadline=timetable.ends)
             if stopping.early:
-                stopping = replace(stopping, max_rounds=round(1.3 * attempt.protected_rounds) + 5)
+                usual: dict[str, Any] = _USUAL_STOPPING | {"max_rounds": round(1.3 * attempt.protected_rounds) + 5}
+                stopping = replace(stopping, **usual)
         else:
-            pruning = self.race.limits_within(fold) if self.config.pruning else {}
-            stopping = self.setup.stopping(params, seconds=self._fit_seconds(attempt), deadline=self._ends, **pruning)
+            expected = self.setup.costs.fit_seconds(params, self.shipping.train_rows)
+            pruning = self.race.limits_within(fold) if self._may_prune(attempt, expected) else {}
+            seconds = timetable.fit_seconds(self.n_folds - fold)
+            stopping = self.setup.stopping(params, seconds=seconds, deadline=timetable.ends, **pruning)
         self._jobs[self.setup.pool.submit(fit, Job(params, stopping, fold, keep_model=fold == 0))] = attempt, fold
-
-    def _fit_seconds(self, attempt: Attempt) -> float:
-        """The most that this fold may take, if the trial's other folds are to end in time."""
-        if not self.budget.timed:
-            return math.inf
-        left = (
-            (self._ends - time.time())
-            * (0.95 if self.race.contenders else 0.5)
-            / (self.n_folds - attempt.submitted + 1)
-        )
-        is_stated = "learning_rate" in self.setup.space.dimensions or self.config.candidates
-        return left if is_stated else min(left, 3 * self.budget.trial_seconds(self.setup.pool.size) / self.n_folds)
 
     def _take(self, future: Future[Fit]) -> None:
         attempt, fold = self._jobs.pop(future)
@@ -197,6 +150,9 @@ class Search:
             self._finish(attempt, "failed", one_line(error))
             return
         attempt.add(fold, result)
+        if result.ended in ("time", "deadline") and "n_estimators" in attempt.params:
+            self._finish(attempt, "pruned", OUT_OF_TIME)
+            return
         if result.ended == "hopeless":
             self._finish(attempt, "pruned", f"fold {fold + 1} could not catch up, at round {result.rounds_run}")
             return
@@ -204,8 +160,12 @@ class Search:
         attempt.report(len(attempt.fits) * FOLD_STEP, loss)
         if len(attempt.fits) == self.n_folds:
             self._finish(attempt, "complete")
-        elif self.config.pruning and not attempt.protected_rounds and self._is_pruned(attempt, bar):
+        elif self._may_prune(attempt) and self._is_pruned(attempt, bar):
             self._finish(attempt, "pruned", f"behind after {len(attempt.fits)} of {self.n_folds} folds")
+
+    def _may_prune(self, attempt: Attempt, further_seconds: float = 0.0) -> bool:
+        is_exempt = attempt.protected_rounds or not self.config.pruning
+        return not is_exempt and self.timetable.is_worth_pruning(attempt.seconds + further_seconds)
 
     def _is_pruned(self, attempt: Attempt, bar: float) -> bool:
         assert attempt.asked is not None
@@ -215,7 +175,7 @@ class Search:
     def _finish(self, attempt: Attempt, state: str, note: str = "") -> None:
         self._active.remove(attempt)
         trial = attempt.record(self.problem, state, note)
-        if attempt.protected_rounds and state == "complete" and not {"time", "deadline"} & set(trial.fold_endings):
+        if attempt.protected_rounds and state == "complete" and _is_fair_to(trial, attempt.protected_rounds):
             self.checked.append(replace(trial, member=None))
         if attempt.asked is None:
             return
@@ -240,10 +200,7 @@ class Search:
         self.race.enter(trial)
         if self.budget.timed and self.race.blend:
             members = self.race.blend.trials
-            needed, useful = self.shipping.wall_seconds(members), self.shipping.wall_seconds(members, math.inf)
-            self._reserve = min(
-                max(needed, min(useful, self._refit_seconds)), max(self._refit_seconds, 0.4 * self.budget.total)
-            )
+            self.timetable.reserve(self.shipping.wall_seconds(members), self.shipping.wall_seconds(members, math.inf))
 
     def _reasons(self) -> str:
         reasons = Counter(f"{trial.params['backend']}: {trial.note}" for trial in self.trials if trial.note)
@@ -252,6 +209,6 @@ class Search:
     def _why_nothing(self) -> str:
         if self.budget.interrupted.is_set():
             return "Interrupted before any trial was complete, so there is no model. The same command resumes."
-        if any(trial.note != "the time ran out" for trial in self.trials):
+        if any(trial.note != OUT_OF_TIME for trial in self.trials):
             return f"No trial gave a usable model. {self._reasons()}"
         return f"A time_budget of {self.budget.total:g} s is too short for one trial on this table. Give it more."

@@ -21,6 +21,7 @@ from tuner.training.trial import Trial
 
 _INTERRUPTED_SECONDS = 20.0
 _GRACE_SECONDS = 0.4
+_REFINEMENTS = (4, 3, 2.4, 1.9, 1.5, 1.2, 1, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Winners:
     single: Model
     best_params: Params
     not_refitted: int  # members that ship as their first fold's model
+    is_hurried: bool  # the final fits were coarser than the trials that they repeat
 
 
 class Finals:
@@ -48,21 +50,19 @@ class Finals:
             search.race.contenders,
             lambda trials: self.shipping.allows(trials, 0.9 * seconds),
         )
-        threads = (
-            max(self.pool.size // len(self.blend.trials), 1) if budget.timed and not search.config.scheduler else 1
-        )
-        self._threads = threads if len(self.problem.target) > 20_000 else 1
-        seconds *= self._threads**0.7
-        steps = (4, 3, 2.4, 1.9, 1.5, 1.2, 1, 0.8, 0.6, 0.45, 0.3, 0.2)
-        fitting = (
-            step
-            for step in steps
-            if self.shipping.wall_seconds(self.blend.trials, step) <= seconds + _GRACE_SECONDS / 2 * (step <= 1)
-        )
-        refined = next(fitting, 0.1)
+        # Sums over several threads do not repeat exactly, and small tables gain nothing from them.
+        may_thread = budget.timed and not search.config.scheduler and len(self.problem.target) > 20_000
+        self._threads = max(self.pool.size // len(self.blend.trials), 1) if may_thread else 1
+        self._refined = refined = self._affordable_refinement(seconds * self._threads**0.7)
         self.params = {trial: self.shipping.refined_params(trial, refined) for trial in self.blend.trials}
         longest_first = sorted(self.blend.trials, key=lambda trial: -self.shipping.refit_seconds(trial, refined))
         self._refits = {trial: self._submit(self.params[trial]) for trial in longest_first}
+
+    def _affordable_refinement(self, seconds: float) -> float:
+        for step in _REFINEMENTS:
+            if self.shipping.wall_seconds(self.blend.trials, step) <= seconds + _GRACE_SECONDS / 2 * (step <= 1):
+                return step
+        return _REFINEMENTS[-1]
 
     def _submit(self, params: Params) -> Future[Fit]:
         stopping = Stopping(params["n_estimators"], early=False, deadline=self.deadline)
@@ -80,23 +80,19 @@ class Finals:
         champion, single = (
             assembled(self.problem, data, blend, shipped) for blend in (self.blend, Blend([self.best], [1.0]))
         )
-        return Winners(champion, single, self.params[self.best], sum(member is None for member in members.values()))
+        not_refitted = sum(member is None for member in members.values())
+        best_params = dict.fromkeys(("backend", "loss", "learning_rate", "n_estimators")) | self.params[self.best]
+        return Winners(champion, single, best_params, not_refitted, not_refitted > 0 or self._refined < 0.8)
 
     def _refitted(self, trial: Trial) -> Member | None:
-        patience = (
-            None
-            if math.isinf(self.deadline)
-            else max(self.deadline - time.time(), 0) + 0.3 + 0.03 * min(self.search.budget.total, 1000)
-        )
+        patience = max(self.deadline - time.time(), 0) + 0.3 + 0.03 * self.search.budget.total
         try:
-            result = self._refits[trial].result(patience)
+            result = self._refits[trial].result(patience if math.isfinite(patience) else None)
         except Exception:
             return None
         params = self.params[trial]
-        if (
-            result.rounds * params["learning_rate"] < 0.7 * trial.rounds * trial.params["learning_rate"]
-            and trial.member
-        ):
+        progress = result.rounds * params["learning_rate"] / (trial.rounds * trial.params["learning_rate"])
+        if progress < 0.7 and trial.member:
             return None
         params["n_estimators"] = result.rounds
         return result.member

@@ -7,8 +7,8 @@ import numpy as np
 from tuner.errors import TunerError, one_line
 from tuner.runtime.model import Model
 from tuner.search.attempt import pooled
-from tuner.search.engine import Setup
 from tuner.search.portfolio import starting_proposals
+from tuner.search.setup import Setup
 from tuner.training.blending import Blend, choose_blend
 from tuner.training.fitting import Job, fit
 from tuner.training.problem import Problem
@@ -40,7 +40,7 @@ def judged_nested(setup: Setup) -> Judged:
     searches = {number: problem.splits.searches[number] for number in problem.splits.judged}
     n_fits, rows = sum(map(len, searches.values())), len(problem.splits.searches[1][0].train)
     seconds = _BUDGET_SHARE * setup.budget.total * setup.pool.size / n_fits
-    wanted = config.candidates or (space.grid() if config.sampler == "grid" else starting_proposals(space, _SHORT_LIST))
+    wanted = space.listed or starting_proposals(space, _SHORT_LIST)
     short_list = [
         {"learning_rate": 0.1} | space.resolve(space.locate(entry) | entry)
         for entry in wanted[: min(_SHORT_LIST, config.trials or _SHORT_LIST)]

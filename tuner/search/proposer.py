@@ -45,14 +45,11 @@ class Proposer:
     def __init__(self, config: StudyConfig, space: Space, costs: Costs, rows: int, history: list[Trial]) -> None:
         self.config, self.space, self.costs, self.rows = config, space, costs, rows
         self.pruner = BarPruner()
-        self.asked_for = deque(
-            [
-                *config.candidates,
-                *(space.grid() if config.sampler == "grid" and (config.space or not config.candidates) else []),
-            ]
-        )
+        self.asked_for = deque(space.listed)
         self.portfolio = deque(starting_proposals(space, 1 if config.trials else 4) if config.sampler == "tpe" else [])
-        self._seen = {identity(trial.params, with_rate) for trial in history for with_rate in (True, False)}
+        self._seen = {
+            identity(trial.params, with_rate) for trial in history if trial.counts for with_rate in (True, False)
+        }
         self._tried = Counter(trial.params["backend"] for trial in history)
         self._work: dict[str, float] = defaultdict(float)
         self._failures: Counter[str] = Counter()

@@ -110,4 +110,5 @@ class Shipping:
         rounds = max(int(trial.rounds * self.growth * math.sqrt(share) * 0.8), 1)
         rate = min(params["learning_rate"] * trial.rounds / rounds, 0.5)
         plain = {"derived": "none", "encoding": "native" if share < 0.3 else params["encoding"]}
-        return params | plain | {"max_leaves": fewer_leaves, "n_estimators": rounds, "learning_rate": rate}
+        changes = plain | {"max_leaves": fewer_leaves, "n_estimators": rounds, "learning_rate": rate}
+        return params | {name: value for name, value in changes.items() if name not in self.config.space}

@@ -78,9 +78,9 @@ class Space:
         for name in config.space if config.sampler == "grid" else ():
             if not isinstance(self.dimensions[name], CategoricalDistribution):
                 raise TunerError(f"A grid needs a list of values for {name}, not a range.")
-        for candidate in config.candidates:
-            for name, value in candidate.items():
-                self._checked(name, value)
+        self.listed = [self._candidate(wanted) for wanted in config.candidates]  # to be tried first
+        if config.sampler == "grid" and not (config.candidates and self._lists_nothing()):
+            self.listed += self._grid()
 
     def options(self, name: str) -> list[Any]:
         dimension: Any = self.dimensions[name]
@@ -108,8 +108,8 @@ class Space:
         """Without a `learning_rate` if the budget is to set it."""
         name = proposal["backend"]
         backend, losses = get_backend(name), self.losses_of(name)
-        stated_is_usable = proposal["loss"] in backend.losses and not self._monotone
-        loss = LOSSES[proposal["loss"] if stated_is_usable or proposal["loss"] in losses else losses[0]]
+        stated_is_usable = proposal["loss"] in self.losses_of(name, searched_only=False)
+        loss = LOSSES[proposal["loss"] if stated_is_usable else losses[0]]
         wanted = {
             "backend",
             "learning_rate",
@@ -129,10 +129,25 @@ class Space:
             params["derived"] = "none"
         return params
 
-    def grid(self) -> list[Params]:
+    def _grid(self) -> list[Params]:
         """Every combination of the listed values. What is not listed keeps its default."""
         names = [*(name for name in self._stated if name != "backend"), "backend"]
         return [dict(zip(names, values, strict=True)) for values in product(*map(self.options, names))]
+
+    def _lists_nothing(self) -> bool:
+        return all(len(self.options(name)) == 1 for name in self._stated)
+
+    def _candidate(self, wanted: Params) -> Params:
+        checked = {name: self._checked(name, value) for name, value in wanted.items()}
+        backend = checked.get("backend", self.backends[0])
+        if backend not in self.backends:
+            raise TunerError(
+                f"The candidate {wanted} cannot run: this study's backends are {', '.join(self.backends)}."
+            )
+        losses = self.losses_of(backend, searched_only=False)
+        if checked.get("loss", losses[0]) not in losses:
+            raise TunerError(f"The candidate {wanted} cannot run: here {backend} has the losses {', '.join(losses)}.")
+        return checked
 
     def _default_dimensions(self, n_rows: int, scorer: Scorer) -> dict[str, BaseDistribution]:
         dimensions = {name: n.between(*n.searched, n.log) for name, n in NUMBERS.items() if n.searched}

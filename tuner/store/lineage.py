@@ -7,6 +7,7 @@ from itertools import count
 
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
+from tuner.data.splits import Splits
 from tuner.errors import TunerError
 from tuner.store.client import recorded_uri
 from tuner.store.home import Run, StudyFolder
@@ -29,14 +30,14 @@ _FREE_SETTINGS = {
 }
 
 
-def find_study(config: StudyConfig, data: Dataset) -> tuple[StudyFolder, Champion | None]:
+def find_study(config: StudyConfig, data: Dataset) -> StudyFolder:
     """A table with another target, or mostly other columns, never takes over a name."""
     for number in count(1):
         study = StudyFolder(config.name or config.default_name + f"-{number}" * (number > 1))
         champion, runs = reigning_champion(study), [run for run in study.runs() if run.state != "failed"]
         owner = champion or (Champion.of(runs[-1]) if runs else None)
         if owner is None or _is_same_problem(owner, data):
-            return study, champion
+            return study
         if config.name:
             raise TunerError(
                 f"The name {config.name!r} belongs to a study that predicts {owner.target!r} from other columns or as "
@@ -51,7 +52,7 @@ def _is_same_problem(owner: Champion, data: Dataset) -> bool:
     return (owner.target, owner.is_classifier) == (data.target_name, bool(data.classes)) and shared >= inputs / 2
 
 
-def begin_run(study: StudyFolder, config: StudyConfig, data: Dataset, scorer: Scorer) -> Run:
+def begin_run(study: StudyFolder, config: StudyConfig, data: Dataset, scorer: Scorer, splits: Splits) -> Run:
     """The killed run that this command resumes, or a new one, not yet saved."""
     settings, runs = config.public(), study.runs()
     binding = {key: value for key, value in settings.items() if key not in _FREE_SETTINGS} | {
@@ -59,6 +60,9 @@ def begin_run(study: StudyFolder, config: StudyConfig, data: Dataset, scorer: Sc
     }
     # A user's function may have changed under its old name, which its value on fixed guesses gives away.
     binding["metric_probe"] = f"{scorer.probe(data.target):.9g}"
+    if not isinstance(config.cv, int | None):  # a splitter is known by what it does
+        parts = (part.tobytes() for fold in splits.searches[0] for part in (fold.valid, fold.train))
+        binding["folds"] = hashlib.sha256(b"|".join(parts)).hexdigest()
     fingerprint = data.fingerprint()
     summary = {
         "target": data.target_name,

@@ -44,10 +44,14 @@ class Mirror:
     def notify(self) -> None:
         self._wake.set()
 
-    def close(self) -> bool:
-        """Wait for the copy while it makes progress. True if MLflow has everything."""
+    def stop(self) -> None:
+        """Have the thread copy what is left and end."""
         self._closing, self._last_progress = True, time.time()
         self._wake.set()
+
+    def close(self) -> bool:
+        """Wait for the copy while it makes progress. True if MLflow has everything."""
+        self.stop()
         while self._thread.is_alive() and time.time() - self._last_progress < _STALL_SECONDS:
             self._thread.join(0.2)
         return self.state.complete

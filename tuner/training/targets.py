@@ -40,6 +40,8 @@ def constant_start(target: np.ndarray, weight: np.ndarray | None, n_classes: int
 
 def linear_start(rows: Rows) -> Linear:
     """Ridge or logistic regression on the numeric and encoded columns."""
+    if not len(rows.numeric):
+        return constant_start(rows.target, rows.weight, rows.n_classes, "squared", 0.5)
     scaler = standardising(rows.matrix, rows.numeric)
     sample = rows.sample(30_000)
     design, weight = scaler.apply(sample.matrix), sample.weights
@@ -55,7 +57,7 @@ def linear_start(rows: Rows) -> Linear:
         design = np.vstack([design, np.zeros((rows.n_classes, design.shape[1]))]).astype(np.float32)
         target, weight = np.append(sample.target, np.arange(rows.n_classes)), np.append(weight, [0.5] * rows.n_classes)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(C=min(0.3, 3 / design.shape[1]), max_iter=40, tol=1e-3).fit(
+            model = LogisticRegression(C=3 / max(design.shape[1], 10), max_iter=40, tol=1e-3).fit(
                 design, target, weight
             )
         coefficients, intercept = model.coef_.T.astype(float), model.intercept_.astype(float)

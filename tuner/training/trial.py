@@ -9,6 +9,8 @@ from tuner.backends.base import Params
 from tuner.runtime.member import Member
 from tuner.training.stopping import Curve
 
+OUT_OF_TIME = "the time ran out"
+
 
 @dataclass(eq=False)
 class Trial:
@@ -40,6 +42,15 @@ class Trial:
     @property
     def rounds(self) -> int:
         return round(float(np.mean(self.fold_rounds))) if self.fold_rounds else 0
+
+    @property
+    def was_cut_by_time(self) -> bool:
+        return bool({"time", "deadline"} & set(self.fold_endings))
+
+    @property
+    def counts(self) -> bool:
+        """Whether its configuration had a fair try, and need not be tried again."""
+        return self.state != "failed" and self.note != OUT_OF_TIME
 
 
 def summarised(curves: list[Curve], best_round: int) -> dict[str, list[float]]:

@@ -18,8 +18,8 @@ from tuner.runtime.files import load_model
 from tuner.runtime.model import Model
 from tuner.search.budget import Budget
 from tuner.search.costs import Costs
-from tuner.search.engine import Setup
 from tuner.search.nested import Judged
+from tuner.search.setup import Setup
 from tuner.search.space import Space
 from tuner.store import snapshot
 from tuner.store.home import Run, StudyFolder, read_json
@@ -50,7 +50,10 @@ def report_on(
     deep: bool = False,
 ) -> Path:
     """Also fills in the score and the verdict of `run.outcome`."""
-    assessment, errors = assess(setup.problem, data, blend, judged, measured.baselines), quality(data, judged, model)
+    assessment, errors = (
+        assess(setup.problem, data, blend, judged, measured.baselines),
+        quality(data, judged, model, setup.problem.splits.is_nested),
+    )
     figures = errors["figures"] | {f"{side}_score": assessment.gap[side] for side in ("train", "validation")}
     run.outcome |= {
         key: value

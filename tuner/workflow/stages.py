@@ -10,17 +10,18 @@ from tuner.data.dataset import Dataset
 from tuner.data.findings import Finding
 from tuner.errors import TunerError
 from tuner.report.diagnostics import Diagnostics, best_by_backend
-from tuner.search.engine import Search, Setup
+from tuner.search.engine import Search
 from tuner.search.finals import Finals, Winners, assembled
 from tuner.search.nested import Judged, judged_holdout, judged_nested
+from tuner.search.setup import Setup
 from tuner.search.succession import compare_with_champion
 from tuner.store import upkeep
 from tuner.store.export import save_checked
 from tuner.store.home import Run, StudyFolder
 from tuner.store.mirror import Mirror
-from tuner.store.registry import Champion
+from tuner.store.registry import Champion, reigning_champion
 from tuner.store.trial_log import TrialLog
-from tuner.training.blending import Blend
+from tuner.training.blending import Blend, error_quantiles
 from tuner.training.trial import Trial
 from tuner.workflow.progress import Listener, Status
 from tuner.workflow.reporting import report_on, save_judged
@@ -39,18 +40,20 @@ class Stages:
         self._worth_keeping: set[Trial] = set()
         self.timings = {"storage": 0.0, "report": 0.0}  # processor seconds of the coordinator
 
-    def carry_out(self, champion: Champion | None) -> Result:
-        with suppress(TunerError):  # an outage that lasts is reported once, at the end
-            upkeep.sync(
-                self.study,
-                self.setup.config.storage,
-                [run for run in self.study.runs() if run.number != self.run.number],
-            )
+    def carry_out(self) -> Result:
+        earlier = [run for run in self.study.runs() if run.number != self.run.number]
+        with self.setup.budget.paused():  # a slow tracking server must not use up the search's time
+            with suppress(TunerError):  # an outage that lasts is reported once, at the end
+                upkeep.sync(self.study, self.setup.config.storage, earlier)
+            champion = reigning_champion(self.study)
         self.mirror.start()
         try:
             winners = self._search_and_finish(champion)
         except TunerError:
             self._close("running" if self.setup.budget.interrupted.is_set() else "failed")
+            raise
+        except BaseException:
+            self.mirror.stop()
             raise
         finally:
             self.listener.done()
@@ -64,35 +67,38 @@ class Stages:
         diagnostics = Diagnostics(setup, self.data)
         diagnostics.start_baselines()
         judged = judged_nested(setup) if problem.splits.is_nested else None
-        search = Search(setup, self.trials, self._keep)
+        search = Search(setup, self.trials, self._keep, diagnostics.probe_seconds)
         search.recall(self.log.restore)
-        search.run(
-            [(member["params"], member["rounds"]) for member in (champion.members if champion else [])],
-            diagnostics.probe_seconds,
-        )
+        search.run([(member["params"], member["rounds"]) for member in (champion.members if champion else [])])
         diagnostics.start_probes(self.trials, self.log.member)
         finals = Finals(search, diagnostics.probe_seconds)
         winners = finals.winners(self.data)
+        if judged and not self.data.classes:  # so few validation rows flatter the model that they chose
+            errors = error_quantiles(problem.target[judged.rows], judged.predictions)
+            winners.champion.intervals = winners.single.intervals = errors
         judged = judged or judged_holdout(problem, finals.blend, winners.champion)
-        is_as_good, comparison = (
-            compare_with_champion(search, finals.blend, champion.members)
-            if champion
-            else (False, "another run took it meanwhile")
-        )
-        self.run.outcome = {
-            "findings": [asdict(finding) for finding in [*self.data.findings, *self._findings(search, winners)]],
-            "best_params": dict.fromkeys(("backend", "loss", "learning_rate", "n_estimators")) | winners.best_params,
-            "best_trial": finals.best.number,
-            "single_tilt": winners.single.class_tilt,
-            "trials": dict(Counter(trial.state for trial in self.trials)),
-            "models": {"champion": _members(finals.blend)}
-            | ({"single": _members(Blend([finals.best], [1.0]))} if len(finals.blend.trials) > 1 else {}),
-            "at_least_as_good_as": champion.run_key if champion and is_as_good else None,
-            "comparison": comparison,
-        }
+        self.run.outcome = self._outcome(search, finals, winners, champion)
         self._publish(winners, finals.blend, judged, diagnostics)
         self._worth_keeping = {*search.race.contenders, *best_by_backend(self.trials).values()}
         return winners
+
+    def _outcome(self, search: Search, finals: Finals, winners: Winners, champion: Champion | None) -> dict[str, Any]:
+        is_as_good, comparison = False, "another run took it meanwhile"
+        if champion:
+            is_as_good, comparison = compare_with_champion(search, finals.blend, champion.members, winners.is_hurried)
+        models = {"champion": _members(finals.blend)}
+        if len(finals.blend.trials) > 1:
+            models["single"] = _members(Blend([finals.best], [1.0]))
+        return {
+            "findings": [asdict(finding) for finding in [*self.data.findings, *self._findings(search, winners)]],
+            "best_params": winners.best_params,
+            "best_trial": finals.best.number,
+            "single_tilt": winners.single.class_tilt,
+            "trials": dict(Counter(trial.state for trial in self.trials)),
+            "models": models,
+            "at_least_as_good_as": champion.run_key if champion and is_as_good else None,
+            "comparison": comparison,
+        }
 
     def _keep(self, trial: Trial, stages: dict[int, float]) -> None:
         started, budget, metric = time.thread_time(), self.setup.budget, self.setup.problem.scorer.metric
@@ -110,21 +116,15 @@ class Stages:
         if trial.state == "failed":
             self.listener.say(f"Trial {trial.number} ({trial.params['backend']}) failed: {trial.note}")
         left = max(budget.total - budget.elapsed, 0) if budget.timed else None
-        self.listener.status(
-            Status(
-                len(self.trials), metric.name, self._best and metric.as_loss(self._best), left, self.setup.config.trials
-            )
-        )
+        best = self._best and metric.as_loss(self._best)
+        self.listener.status(Status(len(self.trials), metric.name, best, left, self.setup.config.trials))
 
     def _findings(self, search: Search, winners: Winners) -> list[Finding]:
-        why_not = "too few trials were asked for" if not self.setup.budget.timed else "it did not fit in the budget"
-        skipped = {name: f"it {reason}" for name, reason in self.setup.space.unusable.items()} | dict.fromkeys(
-            search.proposer.untried_backends(), why_not
-        )
-        findings = [
-            Finding("backend_skipped", [], f"The backend {name} got no trial: {reason}.")
-            for name, reason in skipped.items()
-        ]
+        skipped = [f"The backend {name} got no trial: it {why}." for name, why in self.setup.space.unusable.items()]
+        if untried := search.proposer.untried_backends():
+            why = "the budget is too short" if self.setup.budget.timed else "too few trials were asked for"
+            skipped.append(f"No trial went to {', '.join(untried)}: {why}.")
+        findings = [Finding("backend_skipped", [], message) for message in skipped]
         if winners.not_refitted:
             findings.append(
                 Finding(
@@ -146,9 +146,7 @@ class Stages:
         report_on(self.setup, self.data, self.study, run, self.trials, blend, judged, winners.champion, measured)
         self.timings["report"] += time.thread_time() - started
         about = {"study": self.study.name, "run": run.number, "versions": run.versions}
-        about |= {key: run.data[key] for key in ("target", "rows", "fingerprint")} | {
-            key: run.outcome[key] for key in ("score", "verdict")
-        }
+        about |= {key: (run.data | run.outcome)[key] for key in ("target", "rows", "fingerprint", "score", "verdict")}
         for role, model in (("champion", winners.champion), ("single", winners.single)):
             model.about = about | {"role": role}
             if role in run.outcome["models"]:

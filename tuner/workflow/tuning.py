@@ -5,12 +5,13 @@ from threadpoolctl import threadpool_limits
 import tuner.backends.with_sklearn  # the default backends load here, since imports are off the clock
 import tuner.backends.with_xgboost  # noqa: F401
 from tuner.config import StudyConfig
-from tuner.data.dataset import Dataset, load_dataset
+from tuner.data.dataset import Dataset
+from tuner.data.loading import load_dataset
 from tuner.data.splits import make_splits
 from tuner.errors import TunerError
 from tuner.search.budget import Budget
 from tuner.search.costs import Costs
-from tuner.search.engine import Setup
+from tuner.search.setup import Setup
 from tuner.search.space import Space
 from tuner.store import snapshot
 from tuner.store.client import open_tracking
@@ -43,10 +44,10 @@ def run_study(config: StudyConfig, listener: Listener) -> Result:
         with budget.paused():
             open_storage(config.storage)
             open_tracking()
-        study, champion = find_study(config, data)
+            study = find_study(config, data)
 
         with study.locked(), stopping_on_interrupt(budget, listener):
-            run = begin_run(study, config, data, scorer)
+            run = begin_run(study, config, data, scorer, splits)
             folder = study.generation_path(run.generation)
             if (folder / "snapshot.json").exists():
                 splits = snapshot.load_splits(folder)
@@ -58,9 +59,7 @@ def run_study(config: StudyConfig, listener: Listener) -> Result:
                 budget.started -= min(run.elapsed, max(budget.total - _LEAST_TO_RESUME, 0))
             problem = Problem.of(data, scorer, splits, config.seed)
             pool.deliver(problem, snapshot.matrix_path(folder))
-            return Stages(Setup(config, problem, space, costs, budget, pool), data, study, run, listener).carry_out(
-                champion
-            )
+            return Stages(Setup(config, problem, space, costs, budget, pool), data, study, run, listener).carry_out()
 
 
 def _introduce(listener: Listener, name: str, data: Dataset, metric: str) -> None:
