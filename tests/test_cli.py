@@ -1,4 +1,6 @@
 import json
+import re
+import subprocess
 
 import pytest
 from support import TUNER, cli, shell, table
@@ -58,7 +60,10 @@ def test_a_bad_study_file(folder, text, message):
 
 
 def test_the_real_command_keeps_stdout_for_results(folder):
-    result = json.loads(shell(*TUNER, "tune", "orders.csv", "--target", "y", "--trials", 2, "--json"))
+    command = [*TUNER, "tune", "orders.csv", "--target", "y", "--trials", "4", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert not re.search(r"warn|\r|\x1b", done.stderr, re.I)
+    result = json.loads(done.stdout)
     assert (result["name"], result["model_uri"], result["promoted"]) == ("orders", "models:/orders/1", True)
     assert len(shell(*TUNER, "predict", "orders", "orders.csv").splitlines()) == 701
     assert {path.name for path in folder.iterdir()} == {"home", "orders.csv"}

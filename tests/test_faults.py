@@ -52,9 +52,11 @@ def test_kills_at_random_times_lose_and_repeat_nothing(start):
     rng, kept, name, studies = random.Random(0), [], "orders0", 0
     kills = 0
     while True:
-        process = start("--trials", 24, "--name", name, "--cv", 2)
+        process = start("--trials", 24, "--name", name, "--cv", 2, stderr=subprocess.PIPE)
+        if rng.random() < 0.85:
+            process.stderr.readline()  # most kills should land after the imports, however slow the machine
         try:
-            process.wait(rng.uniform(1, 7) if kills < KILLS else 200)
+            process.wait(rng.uniform(0, 4) if kills < KILLS else 200)
         except subprocess.TimeoutExpired:
             kill(process)
             kills += 1

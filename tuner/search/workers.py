@@ -15,12 +15,14 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
 import cloudpickle
 import loky
 import psutil
+from loky.backend import resource_tracker
 
 _IDLE_SECONDS = 120  # workers stay for the next study, since importing the libraries takes a second or two
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # or loky takes the kept folds for a leak
@@ -49,11 +51,21 @@ class WorkerCrashError(RuntimeError):
     pass
 
 
+@cache
+def _start_quiet_tracker() -> None:
+    """loky's tracker frees semaphores after an abrupt exit, which is its job, and would warn the user about each."""
+    before = os.environ.get("PYTHONWARNINGS", "")
+    os.environ["PYTHONWARNINGS"] = "ignore"
+    resource_tracker.ensure_running()
+    os.environ["PYTHONWARNINGS"] = before
+
+
 class _Worker:
     def __init__(self) -> None:
         self.start()
 
     def start(self) -> None:
+        _start_quiet_tracker()
         self.executor = loky.ProcessPoolExecutor(
             1, timeout=_IDLE_SECONDS, initializer=_set_up, initargs=(os.getpid(),), env=_ONE_THREAD | _NO_RESTARTS
         )
@@ -160,7 +172,7 @@ def _leave_with(parent_id: int) -> None:
     with suppress(psutil.Error):
         parent = psutil.Process(parent_id)
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.25)
+            time.sleep(0.1)
     os._exit(0)
 
 
