@@ -105,7 +105,7 @@ def assess(
     else:
         verdict, reason = (
             "good",
-            "On rows that no choice saw, it beats a constant guess and no baseline is clearly better.",
+            "On rows that no choice saw, it beats a constant guess and no baseline is 2% better.",
         )
     without = None if hidden is None else metric(jackknife.target, scorer.predictions(hidden), jackknife.weight)
     return Assessment(jackknife.interval(metric, ours, more_rows_gain), verdict, reason, gap, gains, without)

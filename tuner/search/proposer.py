@@ -24,8 +24,6 @@ _STARTUP = 7
 _WHOLE_DRAW_SHARE = 0.3
 _CHANGES = 4
 
-optuna.logging.set_verbosity(optuna.logging.WARNING)
-
 
 @dataclass(frozen=True)
 class Allowance:

@@ -12,6 +12,8 @@ import sqlalchemy
 from tuner.errors import TunerError, one_line, redact
 from tuner.store.home import home, store_lock
 
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
 
 def sqlite_url(path: Path) -> str:
     return sqlalchemy.URL.create("sqlite", database=str(path)).render_as_string()
