@@ -75,9 +75,9 @@ def run(number: int, seconds: float) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=162)
+    parser.add_argument("--problems", type=int, default=135)
     parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=2.5)
+    parser.add_argument("--seconds", type=float, default=2)
     arguments = parser.parse_args()
     numbers = range(arguments.first, arguments.first + arguments.problems)
     with tempfile.TemporaryDirectory() as home:
