@@ -55,7 +55,10 @@ def advice(facts: dict[str, Any], suspects: list[str], settings: dict[str, Any])
         )
     elif verdict == "underfit":
         cap = f"\nmax_rounds = {4 * settings['max_rounds']}" * (best["n_estimators"] >= settings["max_rounds"])
-        add("Give the model more rounds and room.", f"{more}{cap}\n\n[space]\nmax_depth = {{ low = 4, high = 16 }}")
+        add(
+            "Give the model more rounds and room. If `space` fixes n_estimators, take that out.",
+            f"{more}{cap}\n\n[space]\nmax_depth = {{ low = 4, high = 16 }}",
+        )
     elif facts["late_gain"] is None:
         add("Too few trials were completed to say whether the search had settled.", more)
     elif facts["late_gain"] > 0.005:

@@ -95,7 +95,7 @@ def assess(
     elif rival:
         verdict, reason = (
             "underfit",
-            f"The model does no better on its training rows than on new ones, and the {rival} beats it.",
+            f"The model fits even its training rows only loosely, and the {rival} beats it.",
         )
     elif was_cut_short and np.interp(0.75 * best.rounds, rounds, curve) - shipped > 1.5 * material:
         verdict, reason = (
