@@ -15,7 +15,7 @@ from tuner.search.costs import MAX_RATE, MIN_RATE, Costs
 from tuner.search.portfolio import starting_proposals
 from tuner.search.race import BarPruner
 from tuner.search.space import Space
-from tuner.training.trial import Trial
+from tuner.training.trial import OPTUNA_STATES, Trial
 
 _REMEMBERED = 120  # the sampler sees this many best and latest trials, so that its cost does not climb
 _OUTSIDER_SHARE = 0.05  # of the work may go to a backend that has no member in the blend
@@ -88,7 +88,7 @@ class Proposer:
         return self._study.ask(self.space.dimensions)
 
     def tell(self, asked: optuna.Trial, trial: Trial) -> None:
-        state = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}[trial.state]
+        state = OPTUNA_STATES[trial.state]
         asked.study.tell(asked, trial.loss if trial.state == "complete" else None, state)
         backend = trial.params["backend"]
         self._failures[backend] = self._failures[backend] + 1 if trial.state == "failed" else 0
@@ -149,9 +149,7 @@ class Proposer:
         best = sorted((trial for trial in self.history if trial.state == "complete"), key=lambda trial: trial.loss)
         for trial in dict.fromkeys([*best[: _REMEMBERED // 4], *self.history[-_REMEMBERED // 2 :]]):
             if trial.state != "failed":
-                state, value = (
-                    (TrialState.COMPLETE, trial.loss) if trial.state == "complete" else (TrialState.PRUNED, None)
-                )
+                state, value = OPTUNA_STATES[trial.state], trial.loss if trial.state == "complete" else None
                 located = self.space.locate(trial.params)
                 self._study.add_trial(
                     optuna.trial.create_trial(

@@ -60,6 +60,11 @@ class Run:
     state: str = "running"  # then finished, failed or killed
     outcome: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def signs(self) -> tuple[int, int]:
+        """What turns a loss back into a score: for the metric, and for its guide."""
+        return -1 if self.metric["maximise"] else 1, -1 if self.metric["guide_maximise"] else 1
+
 
 @dataclass
 class Mirrored:

@@ -133,7 +133,7 @@ class Mirror:
                 str(self.state.experiment_id), ended - _ms(trial.seconds), tags | notes, name
             ).info.run_id
         metric = self.run.metric
-        sign, guide_sign = (-1 if metric[key] else 1 for key in ("maximise", "guide_maximise"))
+        sign, guide_sign = self.run.signs
         figures = {"score": sign * trial.loss, "train_score": sign * trial.train_loss, "seconds": trial.seconds}
         metrics = _metrics(figures, ended)
         for side, key in (("train", "train"), ("valid", "validation")):

@@ -17,7 +17,6 @@ import optuna
 import sqlalchemy
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.study import StudyDirection
-from optuna.trial import TrialState
 
 from tuner.backends import BACKENDS
 from tuner.errors import TunerError, one_line
@@ -28,9 +27,8 @@ from tuner.runtime.model import Model
 from tuner.store.databases import open_storage
 from tuner.store.home import Run, StudyFolder, read_json, write_json
 from tuner.training.recipe import RECIPE_CHOICES
-from tuner.training.trial import Trial
+from tuner.training.trial import OPTUNA_STATES, Trial
 
-STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 _IN_MEMORY = ("valid", "untouched", "member")
 _OUTAGE_SECONDS = 60
 _CHOICES: dict[str, Any] = {
@@ -51,7 +49,7 @@ def _distribution(name: str, value: Any) -> BaseDistribution:
 class TrialLog:
     def __init__(self, study: StudyFolder, run: Run, storage_url: str | None) -> None:
         self.study, self.generation = study, run.generation
-        self._sign, self._guide_sign = (-1 if run.metric[key] else 1 for key in ("maximise", "guide_maximise"))
+        self._sign, self._guide_sign = run.signs
         storage, pointer = open_storage(storage_url), study.generation_path(run.generation) / "optuna.json"
         direction = StudyDirection.MAXIMIZE if run.metric["maximise"] else StudyDirection.MINIMIZE
         if name := read_json(pointer):
@@ -82,7 +80,7 @@ class TrialLog:
         record = {field.name: getattr(trial, field.name) for field in fields(trial) if field.name not in _IN_MEMORY}
         params = ({"n_estimators": trial.rounds} if trial.rounds else {}) | trial.params
         frozen = optuna.trial.create_trial(
-            state=STATES[trial.state],
+            state=OPTUNA_STATES[trial.state],
             value=None if math.isnan(trial.loss) else self._sign * trial.loss,
             params=params,
             distributions={name: _distribution(name, value) for name, value in params.items()},

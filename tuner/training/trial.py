@@ -4,11 +4,13 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from optuna.trial import TrialState
 
 from tuner.backends.base import Params
 from tuner.runtime.member import Member
 from tuner.training.stopping import Curve
 
+OPTUNA_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 OUT_OF_TIME = "the time ran out"
 
 
