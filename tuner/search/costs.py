@@ -33,6 +33,7 @@ _FIRST_PROGRESS = 30.0  # learning rate × rounds that a fit is expected to run,
 _ENOUGH_VALIDATION_ROWS = 30_000
 _FEW_VALIDATION_ROWS = 2000
 _SMALLEST_SAMPLE = 30_000
+_MOST_FOLDS = 20  # past five, the rows are dealt again, which steadies a small table's choices
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Costs:
         wanted = min(1200 * math.sqrt(self.budget.total * workers / 2), _ENOUGH_VALIDATION_ROWS) / fold_rows
         affordable = self.budget.trial_seconds(workers) / (_TYPICAL_ROUNDS * self.round_seconds(TYPICAL, train_rows))
         least = min(_FEW_VALIDATION_ROWS / fold_rows, 3, 5 * affordable)
-        n_folds = int(np.clip(round(max(min(wanted, affordable), least)), 1, 10 if n_rows < 2000 else 5))
+        n_folds = int(np.clip(round(max(min(wanted, affordable), least)), 1, _MOST_FOLDS))
         n_folds -= n_folds % 5 if n_folds > 5 else 0
         return Plan(n_folds, max(int(2 * affordable * train_rows), _SMALLEST_SAMPLE) if affordable < 0.25 else None)
 

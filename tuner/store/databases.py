@@ -11,6 +11,7 @@ import sqlalchemy
 
 from tuner.errors import TunerError, one_line, redact
 from tuner.store.home import home, store_lock
+from tuner.store.rdb import BulkStorage
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -52,7 +53,7 @@ def _storage(url: str) -> optuna.storages.RDBStorage:
     if parsed.drivername in ("postgresql", "postgres"):
         parsed = parsed.set(drivername="postgresql+psycopg")
     options = {"sqlite": {"timeout": 60}, "postgresql": {"connect_timeout": 10}}.get(parsed.get_backend_name(), {})
-    storage = optuna.storages.RDBStorage(
+    storage = BulkStorage(
         parsed.render_as_string(hide_password=False), engine_kwargs={"pool_pre_ping": True, "connect_args": options}
     )
     if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):

@@ -17,7 +17,7 @@ from tuner.training.trial import Trial
 
 # isort: split
 from mlflow import MlflowException
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, RunInfo, RunTag
 
 _STATUS = {"finished": "FINISHED", "failed": "FAILED", "killed": "KILLED"}
 _RETRY_SECONDS = 2
@@ -32,7 +32,7 @@ class Mirror:
         self.state = study.mirrored(run)
         self.problem = "it does not answer"
         self.cpu_seconds = 0.0
-        self._unfinished: dict[str, str] | None = None  # child runs that a failure cut short; None until looked up
+        self._unfinished: dict[str, RunInfo] | None = None  # child runs that a failure cut short; None until looked up
         self._copied = 0
         self._wake, self._closing = threading.Event(), False
         self._thread = threading.Thread(target=self._follow, daemon=True)
@@ -88,7 +88,7 @@ class Mirror:
             return False
         return True
 
-    def _open(self, client: MlflowClient) -> dict[str, str]:
+    def _open(self, client: MlflowClient) -> dict[str, RunInfo]:
         run, state = self.run, self.state
         state.experiment_id = _experiment(client, self.study)
         found = client.search_runs([state.experiment_id], f"tags.`tuner.run` = '{run.key}'", max_results=1000)
@@ -116,11 +116,11 @@ class Mirror:
         )
         state.trial_runs |= {str(number): info.run_id for number, info in by_trial.items() if info.status != "RUNNING"}
         self.study.save_mirrored(run, state)
-        return {str(number): info.run_id for number, info in by_trial.items() if info.status == "RUNNING"}
+        return {str(number): info for number, info in by_trial.items() if info.status == "RUNNING"}
 
-    def _log_trial(self, client: MlflowClient, trial: Trial, run_id: str | None) -> str:
+    def _log_trial(self, client: MlflowClient, trial: Trial, child: RunInfo | None) -> str:
         ended = _ms(self.run.started + trial.finished_at)
-        if run_id is None:
+        if child is None:
             tags = {
                 "mlflow.parentRunId": self.state.run_id,
                 "tuner.run": self.run.key,
@@ -129,9 +129,9 @@ class Mirror:
             }
             name = f"trial {trial.number} {trial.params['backend']}" + f" ({trial.state})" * (trial.state != "complete")
             notes = {"mlflow.note.content": trial.note} if trial.note else {}
-            run_id = client.create_run(
+            child = client.create_run(
                 str(self.state.experiment_id), ended - _ms(trial.seconds), tags | notes, name
-            ).info.run_id
+            ).info
         metric = self.run.metric
         sign, guide_sign = self.run.signs
         figures = {"score": sign * trial.loss, "train_score": sign * trial.train_loss, "seconds": trial.seconds}
@@ -142,12 +142,12 @@ class Mirror:
                 Metric(_key(f"{key}_{metric['guide']}"), guide_sign * loss, ended, int(step)) for step, loss in points
             ]
         rounds = {"n_estimators": trial.rounds, "fold_rounds": trial.fold_rounds} if trial.fold_rounds else {}
-        client.log_batch(run_id, metrics, _params(rounds | trial.params))
+        client.log_batch(child.run_id, metrics, _params(rounds | trial.params))
         folder = self.study.trial_path(self.run.generation, trial.number) / "model"
         if trial.state == "complete" and folder.exists():
-            log_model(client, run_id, "model", folder, self.study.path / "wrappers")
-        client.set_terminated(run_id, "FAILED" if trial.state == "failed" else "FINISHED", ended)
-        return run_id
+            log_model(child, "model", folder, self.study.path / "wrappers")
+        client.set_terminated(child.run_id, "FAILED" if trial.state == "failed" else "FINISHED", ended)
+        return child.run_id
 
     def _finish(self, client: MlflowClient) -> None:
         run, run_id, folder = self.run, str(self.state.run_id), self.study.run_path(self.run)
@@ -166,7 +166,7 @@ class Mirror:
             client.log_artifact(run_id, str(self.study.generation_path(run.generation) / "folds.npz"))
             if not self.state.versions:
                 for role in outcome["models"]:
-                    log_model(client, run_id, role, folder / role, self.study.path / "wrappers")
+                    log_model(client.get_run(run_id).info, role, folder / role, self.study.path / "wrappers")
                     self._last_progress = time.time()
                 register(client, self.study, run, self.state)
         client.set_terminated(run_id, _STATUS[run.state], ended)

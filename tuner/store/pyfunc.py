@@ -11,23 +11,27 @@ import yaml
 from tuner.errors import TunerError, one_line, redact
 from tuner.runtime.files import load_model
 from tuner.runtime.model import Model
-from tuner.store.client import MlflowClient, connect, tracking_uri
+from tuner.store.client import connect, tracking_uri
 from tuner.store.packaging import copy_runtime, installed_versions, requirements, runtime_name
 
 # isort: split
 import mlflow.artifacts
 import mlflow.pyfunc
+from mlflow.entities import RunInfo
 from mlflow.models import ModelSignature
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.types import ParamSchema, ParamSpec
 
 
-def log_model(client: MlflowClient, run_id: str, artifact_path: str, folder: Path, wrappers: Path) -> None:
+def log_model(run: RunInfo, artifact_path: str, folder: Path, wrappers: Path) -> None:
     libraries = sorted({member["library"] for member in json.loads((folder / "model.json").read_bytes())["members"]})
     wrapper = wrappers / runtime_name() / "-".join(libraries)
     if not (wrapper / "MLmodel").exists():
         _write_wrapper(wrapper, libraries)
-    client.log_artifacts(run_id, str(folder), f"{artifact_path}/data")
-    client.log_artifacts(run_id, str(wrapper), artifact_path)
+    # The client would first read the whole run back, only to learn this address.
+    artifacts = get_artifact_repository(run.artifact_uri, tracking_uri())
+    artifacts.log_artifacts(str(folder), f"{artifact_path}/data")
+    artifacts.log_artifacts(str(wrapper), artifact_path)
 
 
 def _write_wrapper(folder: Path, libraries: list[str]) -> None:
