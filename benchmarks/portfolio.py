@@ -1,6 +1,6 @@
 """Learn the starting portfolio from the tables that are not set aside for judging, and from generated ones.
 
-Random configurations are fitted on one fold of each table. The portfolio then grows greedily by the
+Random configurations are fitted on one fold of each table. Each task's portfolio then grows greedily by the
 configuration that most lowers the blend's loss on untouched rows, for the time that it costs.
 """
 
@@ -8,6 +8,7 @@ import argparse
 import json
 import pickle
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -35,38 +36,53 @@ from tuner.training.trial import Trial
 
 OUTPUT = Path(__file__).resolve().parents[1] / "tuner" / "search" / "portfolio.json"
 FIT_SECONDS = 0.5
+OWN_TASK_WEIGHT = 4  # a task has too few tables to learn from alone
 NARROWED = {
-    "max_depth": {"low": 2, "high": 16},
+    "max_depth": {"low": 3, "high": 16},
     "max_leaves": {"low": 6, "high": 128},
-    "min_samples_leaf": {"low": 2, "high": 80},
+    "min_samples_leaf": {"low": 2, "high": 60},
+    "max_features": {"low": 0.3, "high": 1.0},
+    "split_features": {"low": 0.4, "high": 1.0},
+    "subsample": {"low": 0.7, "high": 1.0},
+    "l2": {"low": 0.01, "high": 10.0},
 }
-NARROWED |= {
-    "max_features": {"low": 0.25, "high": 1.0},
-    "subsample": {"low": 0.6, "high": 1.0},
-    "l2": {"low": 0.01, "high": 20.0},
+# Random draws rarely hit the settings that practitioners favour, so these compete too.
+USUAL = {"backend": "lightgbm", "loss": "squared", "max_depth": 14, "subsample": 0.9, "l2": 1.0, "max_bins": 255}
+TREE_KEYS = ("max_leaves", "min_samples_leaf", "max_features", "split_features", "smoothing", "extra_trees")
+TREES = {
+    "small": (8, 15, 0.6, 0.6, 30.0, False),
+    "middling": (24, 8, 0.8, 0.5, 10.0, False),
+    "large": (64, 5, 0.9, 0.5, 30.0, False),
+    "thin": (24, 8, 0.5, 1.0, 0.0, False),
+    "random": (48, 4, 0.8, 1.0, 0.0, True),
+    "small and random": (12, 5, 0.5, 1.0, 10.0, True),
 }
-# Random draws rarely hit the settings that practitioners favour, so these compete too. Three are plain.
-USUAL = {"backend": "lightgbm", "loss": "squared", "max_depth": 14, "subsample": 0.8, "l2": 1.0, "max_bins": 255}
-USUAL_KEYS = ("max_leaves", "min_samples_leaf", "max_features", "extra_trees", "encoding", "start", "derived")
-USUAL_VARIANTS = [
-    (50, 40, 0.6, False, "native", "constant", "none"),
-    (100, 3, 0.7, False, "target", "constant", "none"),
-    (24, 8, 0.5, False, "target", "constant", "none"),
-    (80, 3, 0.7, True, "target", "constant", "none"),
-    (8, 20, 0.3, False, "target", "linear", "none"),
-    (40, 5, 0.6, True, "target", "linear", "neighbours"),
-    (24, 10, 0.5, False, "target", "constant", "neighbours"),
-    (24, 10, 0.5, False, "pairs", "constant", "none"),
+RECIPES = [
+    ("pairs", "constant", "none"),
+    ("pairs", "linear", "none"),
+    ("target", "constant", "neighbours"),
+    ("target", "linear", "neighbours"),
+    ("target", "linear", "kernel"),
+    ("target", "constant", "arithmetic"),
+    ("target", "linear", "projections"),
+]
+PLAIN = [(trees, (encoding, "constant", "none")) for trees in list(TREES)[:5] for encoding in ("target", "native")]
+USUAL_CANDIDATES = [
+    USUAL | dict(zip((*TREE_KEYS, "encoding", "start", "derived"), (*TREES[trees], *recipe), strict=True))
+    for trees, recipe in [*PLAIN, *product(("small", "middling", "small and random"), RECIPES)]
 ]
 
 
-def generated_tables() -> dict[str, tuple[pd.DataFrame, str]]:
+def further_tables() -> dict[str, tuple[pd.DataFrame, str]]:
+    """Generated ones, and the digits that come with scikit-learn."""
+
     def frame(inputs: np.ndarray, target: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(inputs).add_prefix("x").assign(target=target)
 
     clusters = datasets.make_classification(
         6000, 16, n_informative=8, n_classes=8, n_clusters_per_class=3, flip_y=0.03, random_state=0
     )
+    many = datasets.make_classification(8000, 20, n_informative=12, n_classes=20, class_sep=1.5, random_state=0)
     rng = np.random.default_rng(0)
     cells = rng.integers(0, [20, 7, 4, 3, 10, 10], (12_000, 6))
     effects = (
@@ -79,6 +95,8 @@ def generated_tables() -> dict[str, tuple[pd.DataFrame, str]]:
         "deliveries": (deliveries(5000).rename(columns={"minutes": "target"}), "regression"),
         "friedman": (frame(*datasets.make_friedman1(3000, noise=2, random_state=0)), "regression"),
         "clusters": (frame(*clusters), "multiclass"),
+        "many classes": (frame(*many), "multiclass"),
+        "digits": (frame(*datasets.load_digits(return_X_y=True)), "multiclass"),
     }
 
 
@@ -94,7 +112,7 @@ def prepared(table: pd.DataFrame, task: str) -> tuple[Problem, Space, Costs]:
 
 
 def draw_candidates(count: int) -> list[dict[str, Any]]:
-    space = prepared(*generated_tables()["deliveries"])[1]
+    space = prepared(*further_tables()["deliveries"])[1]
     study, rng = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), np.random.default_rng(0)
     candidates = []
     for number in range(count):
@@ -112,7 +130,7 @@ def draw_candidates(count: int) -> list[dict[str, Any]]:
             {key: value for key, value in drawn.items() if key not in ("pace", "quantile")}
             | {"huber_delta": max(drawn["huber_delta"], 1.5)}
         )
-    return candidates + [USUAL | dict(zip(USUAL_KEYS, values, strict=True)) for values in USUAL_VARIANTS]
+    return candidates
 
 
 def evaluate(name: str, table: pd.DataFrame, task: str, candidates: list[dict[str, Any]]) -> list[Trial]:
@@ -158,44 +176,55 @@ def blended_loss(problem: Problem, trials: list[Trial]) -> float:
     return problem.loss(rows, choose_blend(problem, rows, joined, lambda _: True, steps=4).valid())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--candidates", type=int, default=60)
-    parser.add_argument("--size", type=int, default=12)
-    arguments = parser.parse_args()
-    tables = {
-        t.name: (pd.read_parquet(t.path), t.task) for t in read_tables(arguments.data) if not t.judged
-    } | generated_tables()
-    candidates = draw_candidates(arguments.candidates)
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        futures = {name: pool.submit(evaluate, name, *table, candidates) for name, table in tables.items()}
-        results = {name: future.result() for name, future in futures.items()}
-    problems = {name: prepared(*table)[0] for name, table in tables.items()}
-    seconds = np.mean([[trial.seconds for trial in trials] for trials in results.values()], axis=0)
+def grown(problems: dict[str, Problem], results: dict[str, list[Trial]], weights: list[float], size: int) -> list[int]:
+    """The places of the chosen candidates, in the order to try them."""
 
     def log_losses(chosen: list[int]) -> np.ndarray:
-        return np.log([blended_loss(problems[name], [results[name][i] for i in chosen]) for name in tables])
+        return np.log([blended_loss(problems[name], [trials[i] for i in chosen]) for name, trials in results.items()])
 
-    alone = np.array([log_losses([i]) for i in range(len(candidates))])
+    seconds = np.average([[trial.seconds for trial in trials] for trials in results.values()], 0, weights)
+    alone = np.array([log_losses([i]) for i in range(len(seconds))])
     chosen: list[int] = []
     standing = np.quantile(alone, 0.75, axis=0)
-    while len(chosen) < arguments.size:
+    while len(chosen) < size:
         # The first entry may be the only trial that a short budget allows, so it is a plain, usual one.
-        allowed = range(len(candidates)) if chosen else range(arguments.candidates, arguments.candidates + 3)
-        options = {i: log_losses([*chosen, i]) for i in allowed if i not in chosen}
+        options = {
+            i: log_losses([*chosen, i]) for i in range(len(seconds) if chosen else len(PLAIN)) if i not in chosen
+        }
         # The root keeps one table with large differences from choosing for all.
         gains = {
-            i: np.mean(np.sign(standing - new) * np.abs(standing - new) ** 0.5) / seconds[i] ** (0.5 if chosen else 0)
+            i: np.dot(weights, np.sign(standing - new) * np.abs(standing - new) ** 0.5)
+            / seconds[i] ** (0.5 if chosen else 0)
             for i, new in options.items()
         }
         chosen.append(max(gains, key=lambda i: gains[i]))
         standing = options[chosen[-1]]
-        print(
-            f"{np.exp(np.mean(standing - alone.min(axis=0))):.4f} of the best single, "
-            f"{seconds[chosen[-1]]:.2f} s: {candidates[chosen[-1]]}"
-        )
-    OUTPUT.write_text("[\n" + ",\n".join(f"  {json.dumps(candidates[i])}" for i in chosen) + "\n]\n")
+        ratio = np.exp(np.average(standing - alone.min(axis=0), weights=weights))
+        print(f"  candidate {chosen[-1]}, {seconds[chosen[-1]]:.2f} s: {ratio:.4f} of the best single")
+    return chosen
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--candidates", type=int, default=45)
+    parser.add_argument("--size", type=int, default=12)
+    arguments = parser.parse_args()
+    tables = {
+        t.name: (pd.read_parquet(t.path), t.task) for t in read_tables(arguments.data) if not t.judged
+    } | further_tables()
+    candidates = USUAL_CANDIDATES + draw_candidates(arguments.candidates)
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        futures = {name: pool.submit(evaluate, name, *table, candidates) for name, table in tables.items()}
+        results = {name: future.result() for name, future in futures.items()}
+    problems = {name: prepared(*table)[0] for name, table in tables.items()}
+    sections = []
+    for task in ("regression", "binary", "multiclass"):
+        print(task)
+        weights = [OWN_TASK_WEIGHT if own == task else 1.0 for _, own in tables.values()]
+        entries = (f"    {json.dumps(candidates[i])}" for i in grown(problems, results, weights, arguments.size))
+        sections.append(f'  "{task}": [\n' + ",\n".join(entries) + "\n  ]")
+    OUTPUT.write_text("{\n" + ",\n".join(sections) + "\n}\n")
 
 
 if __name__ == "__main__":

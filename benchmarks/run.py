@@ -35,9 +35,10 @@ def interpreter(contestant: str) -> str:
     if contestant not in PEER_PACKAGES:
         return sys.executable
     folder = WORK / "envs" / contestant
-    python = str(folder / "bin" / "python")
+    builder = venv.EnvBuilder(with_pip=True)
+    python = builder.ensure_directories(folder).env_exe
     if not (folder / "installed").exists():
-        venv.create(folder, with_pip=True)
+        builder.create(folder)
         subprocess.run([python, "-m", "pip", "install", "-q", *PEER_PACKAGES[contestant]], check=True)
         (folder / "installed").touch()
     return python
@@ -70,10 +71,10 @@ def main() -> None:
     parser.add_argument("--again", action="store_true", help="discard these entries' kept results first")
     arguments = parser.parse_args()
     tables = [t for t in read_tables(arguments.data) if (t.name in arguments.tables if arguments.tables else t.judged)]
-    for entry in arguments.entries:
-        if arguments.again:
-            shutil.rmtree(arguments.results / entry, ignore_errors=True)
-        for table in tables:
+    for entry in arguments.entries if arguments.again else ():
+        shutil.rmtree(arguments.results / entry, ignore_errors=True)
+    for table in tables:  # outermost, so that a drift in the machine's speed meets all contestants alike
+        for entry in arguments.entries:
             run_entry(entry, table, arguments.results)
 
 

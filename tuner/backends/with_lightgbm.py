@@ -14,6 +14,8 @@ _NAMES = {
     "subsample": "subsample",
     "min_samples_leaf": "min_child_samples",
     "max_features": "colsample_bytree",
+    "split_features": "feature_fraction_bynode",
+    "smoothing": "path_smooth",
     "l2": "reg_lambda",
     "extra_trees": "extra_trees",
     "max_bins": "max_bin",
@@ -34,7 +36,7 @@ class LightGBM(Backend):
         "tweedie": "tweedie",
         "log_loss": "binary",
     }
-    parameters = TREE_PARAMETERS | {"extra_trees", "max_bins"}
+    parameters = TREE_PARAMETERS | {"split_features", "smoothing", "extra_trees", "max_bins"}
     estimators = ("lightgbm.LGBMRegressor", "lightgbm.LGBMClassifier")
     monotone_losses = ("squared", "huber", "poisson", "gamma", "tweedie", "log_loss")
     native_categories = True

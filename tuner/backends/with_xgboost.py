@@ -13,6 +13,7 @@ _NAMES = {
     "max_leaves": "max_leaves",
     "subsample": "subsample",
     "max_features": "colsample_bytree",
+    "split_features": "colsample_bynode",
     "l2": "reg_lambda",
     "max_bins": "max_bin",
     "huber_delta": "huber_slope",
@@ -32,7 +33,7 @@ class XGBoost(Backend):
         "tweedie": "reg:tweedie",
         "log_loss": "binary:logistic",
     }
-    parameters = TREE_PARAMETERS | {"max_bins"}
+    parameters = TREE_PARAMETERS | {"split_features", "max_bins"}
     estimators = ("xgboost.XGBRegressor", "xgboost.XGBClassifier")
     monotone_losses = ("squared", "huber", "poisson", "gamma", "tweedie", "log_loss")
     native_categories = True

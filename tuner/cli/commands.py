@@ -230,7 +230,8 @@ def delete(arguments: Namespace) -> None:
 
 
 def ui(arguments: Namespace) -> None:
-    from tuner.store.server import remote_server, runs_page, serve
+    from tuner.store.run_table import runs_page
+    from tuner.store.server import remote_server, serve
 
     page = runs_page(arguments.study)
 

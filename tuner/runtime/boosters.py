@@ -1,5 +1,7 @@
 """Trees in their library's own file format. A library is imported only when a model uses it."""
 
+import math
+import re
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar
@@ -21,7 +23,7 @@ class Booster(ABC):
 
     @abstractmethod
     def margins(self, features: np.ndarray) -> np.ndarray:
-        """The sum of the trees, as rows × outputs."""
+        """The sum of the trees, as rows × outputs. It uses one core, and threads may call it side by side."""
 
     @abstractmethod
     def contributions(self, features: np.ndarray) -> np.ndarray:
@@ -35,22 +37,34 @@ class Booster(ABC):
 class LightGBMBooster(Booster):
     library, suffix = "lightgbm", "txt"
 
-    @cached_property
-    def native(self) -> Any:
+    @staticmethod
+    def _parsed(text: str) -> Any:
         import lightgbm
 
-        return lightgbm.Booster(model_str=self.content.decode())
+        return lightgbm.Booster(model_str=text)
+
+    @cached_property
+    def native(self) -> Any:
+        return self._parsed(self.content.decode())
+
+    @cached_property
+    def _slices(self) -> list[Any]:
+        """LightGBM takes each row through all trees. A few trees at a time stay in the cache, which halves the time.
+
+        Each is a model of its own, because `start_iteration` is not safe among threads.
+        """
+        header, *trees = self.content.decode().partition("end of trees")[0].split("\nTree=")
+        stated = dict(line.split("=", 1) for line in header.splitlines() if "=" in line)
+        outputs, width = int(stated["num_tree_per_iteration"]), int(stated["max_feature_idx"])
+        step = outputs * math.ceil(max(_TREES_AT_ONCE, width) / outputs)
+        header = re.sub(r"tree_sizes=.*\n", "", header)
+        texts = ("\nTree=".join([header, *trees[first : first + step]]) for first in range(0, len(trees), step))
+        return [self._parsed(f"{text}\nend of trees\n") for text in texts]
 
     def margins(self, features: np.ndarray) -> np.ndarray:
-        if len(features) < _FEW_ROWS:
-            return self.native.predict(features, raw_score=True, num_threads=1).reshape(len(features), -1)
-        # LightGBM takes each row through all trees. A few trees at a time stay in the cache, which halves the time.
-        step = max(max(_TREES_AT_ONCE, features.shape[1]) // self.native.num_model_per_iteration(), 1)
-        parts = (
-            self.native.predict(features, start_iteration=first, num_iteration=step, raw_score=True)
-            for first in range(0, self.native.current_iteration(), step)
-        )
-        return np.reshape(sum(parts), (len(features), -1))
+        models = [self.native] if len(features) < _FEW_ROWS else self._slices
+        total = sum(model.predict(features, raw_score=True, num_threads=1) for model in models)
+        return np.reshape(total, (len(features), -1))
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         return self.native.predict(features, pred_contrib=True).reshape(len(features), -1, features.shape[1] + 1)
@@ -69,16 +83,24 @@ class XGBoostBooster(Booster):
         return xgboost.Booster(model_file=bytearray(self.content))
 
     @cached_property
+    def _on_one_core(self) -> Any:
+        import xgboost
+
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.content))
+
+    @cached_property
     def _outputs(self) -> int:
-        blank = np.zeros((1, self.native.num_features()), np.float32)
-        return self.native.inplace_predict(blank, predict_type="margin").size
+        blank = np.zeros((1, self._on_one_core.num_features()), np.float32)
+        return self._on_one_core.inplace_predict(blank, predict_type="margin").size
 
     def _no_margin(self, features: np.ndarray) -> np.ndarray:
         # Without a base margin XGBoost adds an intercept of its own, which training did not use.
         return np.zeros((len(features), self._outputs), np.float32)
 
     def margins(self, features: np.ndarray) -> np.ndarray:
-        margins = self.native.inplace_predict(features, predict_type="margin", base_margin=self._no_margin(features))
+        margins = self._on_one_core.inplace_predict(
+            features, predict_type="margin", base_margin=self._no_margin(features)
+        )
         return margins.reshape(len(features), -1)
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
@@ -105,7 +127,7 @@ class CatBoostBooster(Booster):
         return catboost.CatBoost().load_model(blob=self.content)
 
     def margins(self, features: np.ndarray) -> np.ndarray:
-        return self.native.predict(features.copy(), prediction_type="RawFormulaVal").reshape(len(features), -1)
+        return self.native.predict(features.copy(), "RawFormulaVal", thread_count=1).reshape(len(features), -1)
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         import catboost

@@ -84,7 +84,7 @@ class Arithmetic:
 
 
 @dataclass(frozen=True)
-class Space:
+class Coordinates:
     """Rows as points, in coordinates where a short distance means a like target."""
 
     columns: np.ndarray
@@ -117,7 +117,7 @@ def _smallest(values: np.ndarray, count: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Kernel(Space):
+class Kernel(Coordinates):
     """The prediction of a kernel ridge regression: a smooth function, which trees draw poorly."""
 
     centres: np.ndarray
@@ -141,7 +141,7 @@ class Kernel(Space):
 
 
 @dataclass(frozen=True)
-class Neighbours(Space):
+class Neighbours(Coordinates):
     """The average target of the nearest training rows, weighted sharply and broadly, and how near they are."""
 
     points: np.ndarray

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .batches import in_batches
 from .errors import TunerError, did_you_mean
 from .member import Member
 from .schema import Schema
 
 SHARED, BASE = "(columns together)", "(base value)"
-_BATCH_ROWS = 50_000
 
 
 def to_probabilities(raw: np.ndarray) -> np.ndarray:
@@ -87,14 +87,15 @@ class Model:
         """Rows × outputs: the value, the log-odds of the last class, or one log-probability per class."""
         return self.raw_from_matrix(self.schema.encode(rows))
 
-    def raw_from_matrix(self, matrix: np.ndarray) -> np.ndarray:
+    def raw_from_matrix(self, matrix: np.ndarray, threads: int | None = None) -> np.ndarray:
+        return in_batches(self._blended, matrix, threads)
+
+    def _blended(self, matrix: np.ndarray) -> np.ndarray:
         n_classes = len(self.classes or ())
         raw = np.zeros((len(matrix), n_classes if n_classes > 2 else 1))
-        for start in range(0, len(matrix), _BATCH_ROWS):
-            batch = slice(start, start + _BATCH_ROWS)
-            shared: dict[bytes, np.ndarray] = {}
-            for member in self.members:
-                raw[batch] += member.weight * member.raw_output(matrix[batch], shared)
+        shared: dict[bytes, np.ndarray] = {}
+        for member in self.members if len(matrix) else []:
+            raw += member.weight * member.raw_output(matrix, shared)
         return raw
 
     def explain(self, rows: Any, label: Any = None) -> pd.DataFrame:

@@ -51,7 +51,7 @@ class Finals:
             lambda trials: self.shipping.allows(trials, 0.9 * seconds),
         )
         # Sums over several threads do not repeat exactly, and small tables gain nothing from them.
-        may_thread = budget.timed and not search.config.scheduler and len(self.problem.target) > 20_000
+        may_thread = budget.timed and not search.config.scheduler and len(self.problem.target) > 5000
         self._threads = max(self.pool.size // len(self.blend.trials), 1) if may_thread else 1
         self._refined = refined = self._affordable_refinement(seconds * self._threads**0.7)
         self.params = {trial: self.shipping.refined_params(trial, refined) for trial in self.blend.trials}

@@ -25,12 +25,12 @@ class Judged:
     predictions: np.ndarray  # as the metric reads them, the decision threshold applied
 
 
-def judged_holdout(problem: Problem, blend: Blend, model: Model) -> Judged:
+def judged_holdout(problem: Problem, blend: Blend, model: Model, threads: int) -> Judged:
     rows = problem.splits.searches[0][0].untouched
     if np.isin(rows[:1], problem.splits.refit).any():
         raw = blend.untouched() * sum(member.weight for member in model.members)
     else:
-        raw = model.raw_from_matrix(problem.matrix[rows])
+        raw = model.raw_from_matrix(problem.matrix[rows], threads)
     return Judged(rows, raw, problem.scorer.predictions(raw, model.class_tilt))
 
 

@@ -1,13 +1,16 @@
 """The configurations that a search tries first. `benchmarks/portfolio.py` learns them."""
 
 import json
+import math
 from importlib.resources import files
 
 from tuner.backends.base import Params
 from tuner.search.space import Space
 
+_LEARNED_ON_ROWS = 5000  # the median table
 # Modest, because these backends cost the most per tree.
 _FIRST_TRIAL: Params = {
+    "pace": 1.7,
     "max_depth": 4,
     "max_leaves": 16,
     "subsample": 0.7,
@@ -17,10 +20,17 @@ _FIRST_TRIAL: Params = {
 }
 
 
+def _grown(entry: Params, n_rows: int) -> Params:
+    """More rows bear larger trees, and there a round's cost hardly depends on its leaves."""
+    growth = math.sqrt(max(n_rows / _LEARNED_ON_ROWS, 1))
+    depth, leaves = entry["max_depth"] + round(math.log2(growth)), round(entry["max_leaves"] * growth)
+    return entry | {"max_depth": depth, "max_leaves": leaves}
+
+
 def starting_proposals(space: Space, every_backend_after: int) -> list[Params]:
     """The learned portfolio, with a trial for each other backend after its first few entries."""
-    learned = json.loads(files(__package__).joinpath("portfolio.json").read_text())
-    proposals = [space.locate(entry) for entry in learned]
+    learned = json.loads(files(__package__).joinpath("portfolio.json").read_bytes())
+    proposals = [space.locate(_grown(entry, space.n_rows)) for entry in learned[space.task]]
     opening, rest = proposals[:every_backend_after], proposals[every_backend_after:]
     for backend in space.backends:
         if all(proposal["backend"] != backend for proposal in opening):

@@ -15,6 +15,7 @@ from tuner.losses import LOSSES
 from tuner.training.derived import SCREENED_COLUMNS
 from tuner.training.recipe import RECIPE_CHOICES
 from tuner.training.scoring import Scorer
+from tuner.training.trial import CHOICES
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,22 @@ NUMBERS = {
     "subsample": Number(1.0, (0.5, 1.0), (0.01, 1)),
     "min_samples_leaf": Number(20, (1, 200), (1, 10**9), log=True),
     "max_features": Number(1.0, (0.15, 1.0), (0.001, 1)),
+    "split_features": Number(1.0, (0.25, 1.0), (0.001, 1)),  # of the tree's features, drawn anew at each split
+    "smoothing": Number(0.0, None, (0, 1e9)),  # the rows' worth of its parent's value in a leaf
     "l2": Number(1.0, (0.001, 50), (0, 1e9), log=True),
     "max_bins": Number(255, None, (4, 65_535)),
     "huber_delta": Number(1.35, (0.3, 5), (0.001, 1000), log=True),  # in standard deviations of the target
     "quantile": Number(0.5, (0.4, 0.6), (0.001, 0.999)),
     "tweedie_power": Number(1.5, (1.1, 1.9), (1.001, 1.999)),
 }
-CHOICES: dict[str, tuple[Any, ...]] = {"extra_trees": (False, True), **RECIPE_CHOICES}
-_SEARCHED_BINS = (63, 255, 1023)
+_SEARCHED_STEPS = {"max_bins": (63, 255, 1023), "smoothing": (0.0, 10.0, 30.0, 100.0)}
 
 
 class Space:
     """A proposal has a value for every dimension. `resolve` makes it the parameters that its backend really has."""
 
     def __init__(self, config: StudyConfig, data: Dataset, scorer: Scorer) -> None:
+        self.task, self.n_rows = data.task, len(data.target)
         self._monotone, self._has_categories = any(data.monotone), bool(data.schema.categorical)
         self._choices = CHOICES | {
             "backend": tuple(dict.fromkeys(config.backends)),
@@ -65,7 +68,7 @@ class Space:
             raise TunerError("`backends` is empty. List at least one, such as lightgbm.")
         for name in config.backends:
             get_backend(name)
-        self.dimensions = self._default_dimensions(len(data.target), scorer)
+        self.dimensions = self._default_dimensions(scorer)
         self.dimensions |= {name: self._narrowed(name, wanted) for name, wanted in config.space.items()}
         if "learning_rate" in self.dimensions:
             del self.dimensions["pace"]
@@ -149,14 +152,16 @@ class Space:
             raise TunerError(f"The candidate {wanted} cannot run: here {backend} has the losses {', '.join(losses)}.")
         return checked
 
-    def _default_dimensions(self, n_rows: int, scorer: Scorer) -> dict[str, BaseDistribution]:
+    def _default_dimensions(self, scorer: Scorer) -> dict[str, BaseDistribution]:
         dimensions = {name: n.between(*n.searched, n.log) for name, n in NUMBERS.items() if n.searched}
         dimensions |= {name: CategoricalDistribution(options) for name, options in self._choices.items()}
         dimensions["loss"] = CategoricalDistribution(
             [loss for loss in scorer.metric.losses if loss in self._choices["loss"]]
         )
-        dimensions["max_bins"] = CategoricalDistribution(_SEARCHED_BINS)
-        dimensions["min_samples_leaf"] = IntDistribution(1, min(200, max(n_rows // 15, 1)), log=True)
+        dimensions |= {name: CategoricalDistribution(steps) for name, steps in _SEARCHED_STEPS.items()}
+        if "max_features" in self._stated:  # then that is all the feature sampling that the user expects
+            del dimensions["split_features"]
+        dimensions["min_samples_leaf"] = IntDistribution(1, min(200, max(self.n_rows // 15, 1)), log=True)
         if not self._is_wide:
             del dimensions["columns"]
         if "quantile" in scorer.metric.options:

@@ -12,7 +12,7 @@ from tuner.errors import TunerError
 from tuner.store.client import recorded_uri
 from tuner.store.home import Run, StudyFolder
 from tuner.store.packaging import installed_versions
-from tuner.store.registry import Champion, reigning_champion
+from tuner.store.registry import CARD_COLUMNS, Champion, reigning_champion
 from tuner.training.scoring import Scorer
 
 # Scores stay comparable whatever these are. The table itself enters by its content.
@@ -48,7 +48,7 @@ def find_study(config: StudyConfig, data: Dataset) -> StudyFolder:
 
 def _is_same_problem(owner: Champion, data: Dataset) -> bool:
     shared = len(set(owner.columns) & set(data.roles) - {owner.target})
-    inputs = max(len(set(owner.columns) - {owner.target}), min(len(data.roles) - 1, 40))
+    inputs = max(len(set(owner.columns) - {owner.target}), min(len(data.roles) - 1, CARD_COLUMNS))
     return (owner.target, owner.is_classifier) == (data.target_name, bool(data.classes)) and shared >= inputs / 2
 
 

@@ -14,6 +14,7 @@ from tuner.store.pyfunc import download_model
 # isort: split
 from mlflow import MlflowException
 
+CARD_COLUMNS = 40  # a tag's length is limited
 _RUN, _ROLE, _CARD, _SINGLE = (f"tuner.{name}" for name in ("run", "role", "card", "single_version"))
 
 
@@ -24,7 +25,7 @@ class Champion:
     run_key: str
     target: str
     is_classifier: bool
-    columns: list[str]  # the first few, since a tag's length is limited
+    columns: list[str]  # the first `CARD_COLUMNS`
     members: list[dict[str, Any]]  # params, rounds, weight
 
     @classmethod
@@ -34,7 +35,7 @@ class Champion:
             run.key,
             run.data["target"],
             run.data["task"] != "regression",
-            sorted(run.data["columns"])[:40],
+            sorted(run.data["columns"])[:CARD_COLUMNS],
             members[:10],
         )
 

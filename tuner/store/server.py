@@ -11,7 +11,8 @@ from contextlib import suppress
 import psutil
 
 from tuner.errors import TunerError
-from tuner.store.home import StudyFolder, home, study_names
+from tuner.store.client import connect, tracking_uri
+from tuner.store.home import home
 
 LOOPBACK = "127.0.0.1"
 
@@ -21,24 +22,12 @@ def remote_server() -> str | None:
     return uri.rstrip("/") if uri.startswith("http") else None
 
 
-def runs_page(name: str | None) -> str:
-    """The path of a study's runs: by default, the study that ran last."""
-    studies = [StudyFolder.existing(name)] if name else map(StudyFolder, study_names())
-    latest = max(
-        ((run.started, study.mirrored(run).experiment_id or "0") for study in studies for run in study.runs()),
-        default=(0, "0"),
-    )
-    return f"/#/experiments/{latest[1]}/runs?workflowType=machine_learning"
-
-
 def _is_taken(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def serve(port: int, on_ready: Callable[[str], None]) -> None:
-    from tuner.store.client import connect, tracking_uri
-
     if _is_taken(port):
         raise TunerError(f"Port {port} is in use. Choose another with --port.")
     connect()

@@ -18,31 +18,22 @@ import sqlalchemy
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.study import StudyDirection
 
-from tuner.backends import BACKENDS
 from tuner.errors import TunerError, one_line
-from tuner.losses import LOSSES
 from tuner.runtime.files import load_model, save_model
 from tuner.runtime.member import Member
 from tuner.runtime.model import Model
 from tuner.store.databases import open_storage
 from tuner.store.home import Run, StudyFolder, read_json, write_json
-from tuner.training.recipe import RECIPE_CHOICES
-from tuner.training.trial import OPTUNA_STATES, Trial
+from tuner.training.trial import CHOICES, OPTUNA_STATES, Trial
 
 _IN_MEMORY = ("valid", "untouched", "member")
 _OUTAGE_SECONDS = 60
-_CHOICES: dict[str, Any] = {
-    "backend": tuple(BACKENDS),
-    "loss": tuple(LOSSES),
-    "extra_trees": (False, True),
-    **RECIPE_CHOICES,
-}
 
 
 def _distribution(name: str, value: Any) -> BaseDistribution:
-    """Wide enough for any study file, because a stored parameter may not change its kind or choices."""
-    if name in _CHOICES:
-        return CategoricalDistribution(_CHOICES[name])
+    """Wide enough for any study file, so that Optuna's tools can compare all of a study's trials."""
+    if name in CHOICES:
+        return CategoricalDistribution(CHOICES[name])
     return IntDistribution(1, 10**9) if isinstance(value, int) else FloatDistribution(0, 1e9)
 
 

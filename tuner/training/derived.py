@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.linalg
 
-from tuner.runtime.features import Arithmetic, Kernel, Linear, Neighbours, Space
+from tuner.runtime.features import Arithmetic, Coordinates, Kernel, Linear, Neighbours
 from tuner.training.rows import INNER_FOLDS, Rows, standardising
 
 SCREENED_COLUMNS = 100
@@ -69,14 +69,15 @@ def projections(rows: Rows, relevance: np.ndarray) -> tuple[Linear, np.ndarray]:
     return step, step.apply(rows.matrix)
 
 
-def _space(rows: Rows, relevance: np.ndarray, power: float) -> Space:
+def _space(rows: Rows, relevance: np.ndarray, power: float) -> Coordinates:
     columns = _most_relevant(rows, relevance, _MAX_DIMENSIONS)
     values = pd.DataFrame(rows.sample(2000).matrix[:, columns], dtype=float)
     centre = values.median().fillna(0).to_numpy()
     knee = 2 * (values - centre).abs().mean().fillna(1).replace(0, 1).to_numpy()
     spread = np.arcsinh((values - centre) / knee).std().fillna(1).clip(lower=0.3).to_numpy()
     stretch = relevance[columns] ** power / spread
-    return Space(columns, centre, knee, 300 * stretch / np.linalg.norm(stretch))  # small enough for exact distances
+    scale = 300 / np.linalg.norm(stretch)  # small enough for exact distances
+    return Coordinates(columns, centre, knee, scale * stretch)
 
 
 def neighbours(rows: Rows, relevance: np.ndarray) -> tuple[Neighbours, np.ndarray]:

@@ -2,14 +2,24 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from optuna.trial import TrialState
 
+from tuner.backends import BACKENDS
 from tuner.backends.base import Params
+from tuner.losses import LOSSES
 from tuner.runtime.member import Member
+from tuner.training.recipe import RECIPE_CHOICES
 from tuner.training.stopping import Curve
 
+CHOICES: dict[str, tuple[Any, ...]] = {  # the parameters that are not numbers
+    "extra_trees": (False, True),
+    **RECIPE_CHOICES,
+    "backend": tuple(BACKENDS),
+    "loss": tuple(LOSSES),
+}
 OPTUNA_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 OUT_OF_TIME = "the time ran out"
 

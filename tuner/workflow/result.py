@@ -54,7 +54,7 @@ class Result:
             own = {
                 "number": trial.number,
                 "state": trial.state,
-                "score": -trial.loss if run.metric["maximise"] else trial.loss,
+                "score": run.signs[0] * trial.loss,
                 "run_id": run_id,
             }
             own["model_uri"] = f"runs:/{run_id}/model" if run_id and trial.state == "complete" else None

@@ -15,6 +15,7 @@ from tuner.search.finals import Finals, Winners, assembled
 from tuner.search.nested import Judged, judged_holdout, judged_nested
 from tuner.search.setup import Setup
 from tuner.search.succession import compare_with_champion
+from tuner.search.workers import core_count
 from tuner.store import upkeep
 from tuner.store.export import save_checked
 from tuner.store.home import Run, StudyFolder
@@ -76,7 +77,7 @@ class Stages:
         if judged and not self.data.classes:  # so few validation rows flatter the model that they chose
             errors = error_quantiles(problem.target[judged.rows], judged.predictions)
             winners.champion.intervals = winners.single.intervals = errors
-        judged = judged or judged_holdout(problem, finals.blend, winners.champion)
+        judged = judged or judged_holdout(problem, finals.blend, winners.champion, core_count(setup.config.n_jobs))
         self.run.outcome = self._outcome(search, finals, winners, champion)
         self._publish(winners, finals.blend, judged, diagnostics)
         self._worth_keeping = {*search.race.contenders, *best_by_backend(self.trials).values()}
