@@ -7,6 +7,7 @@ configuration that most lowers the blend's loss on untouched rows, for the time 
 import argparse
 import json
 import pickle
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from multiprocessing import get_context
@@ -100,8 +101,10 @@ def further_tables() -> dict[str, tuple[pd.DataFrame, str]]:
     }
 
 
-def prepared(table: pd.DataFrame, task: str) -> tuple[Problem, Space, Costs]:
-    config = StudyConfig(data=table, target="target", task=task, space=NARROWED, backends=["lightgbm", "xgboost"])
+def prepared(
+    table: pd.DataFrame, task: str, backends: Sequence[str] = ("lightgbm", "xgboost")
+) -> tuple[Problem, Space, Costs]:
+    config = StudyConfig(data=table, target="target", task=task, space=NARROWED, backends=list(backends))
     data = load_dataset(config)
     scorer = make_scorer(config, data)
     return (

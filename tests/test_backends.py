@@ -63,7 +63,7 @@ def test_a_slow_learner_is_not_stopped():
 @every_backend
 def test_each_declared_parameter_changes_the_trees(backend):
     changes = {"max_depth": 1, "max_leaves": 3, "subsample": 0.5, "min_samples_leaf": 60, "max_features": 0.3}
-    changes |= {"l2": 500.0, "max_bins": 8, "extra_trees": True}
+    changes |= {"l2": 500.0, "max_bins": 8, "extra_trees": True, "split_features": 0.3, "smoothing": 100.0}
     frame, stopping = table(), Stopping(5, early=False)
     base = fit_once(frame, backend, stopping)[1].valid
     for name in get_backend(backend).parameters:

@@ -111,8 +111,15 @@ def test_a_wide_table_is_screened():
     noise = pd.DataFrame(np.random.default_rng(1).normal(size=(700, 250))).add_prefix("n")
     result = tune(table().join(noise), trials=1)
     assert result.best_params["columns"] == "screened"
-    assert (result.model.importances() > 0).sum() <= 100
+    used = result.model.importances().loc[lambda shares: shares > 0].index
+    assert {"a", "b", "kind"} <= set(used)
+    assert len(used) <= 30
     assert result.score.value < 0.6 * table()["y"].std()
+
+
+def test_stating_max_features_leaves_no_other_feature_sampling(study):
+    assert study.trials["split_features"].nunique() > 1
+    assert "split_features" not in tune(table(), space={"max_features": 1.0}).trials
 
 
 def test_a_budget_too_short_is_a_clear_error():

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import fmean, geometric_mean
+from statistics import geometric_mean, median
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from tuner.backends import get_backend
 from tuner.backends.base import Params
 from tuner.data.dataset import Dataset
 from tuner.search.budget import Budget
-from tuner.training.derived import SCREENED_COLUMNS
 from tuner.training.recipe import recipe_of
+from tuner.training.screening import SCREENED_COLUMNS
 from tuner.training.trial import Trial
 
 MAX_RATE, MIN_RATE = 0.35, 0.01
@@ -33,6 +33,7 @@ _FIRST_PROGRESS = 30.0  # learning rate × rounds that a fit is expected to run,
 _ENOUGH_VALIDATION_ROWS = 30_000
 _FEW_VALIDATION_ROWS = 2000
 _SMALLEST_SAMPLE = 30_000
+_MANY_LEVELS = 1000  # a tree sorts a category's levels at every split
 _MOST_FOLDS = 20  # past five, the rows are dealt again, which steadies a small table's choices
 
 
@@ -51,6 +52,8 @@ class Costs:
         self.most_rounds = 300 * min(budget.total, 600) ** 0.4 if budget.timed else 300
         self.outputs = len(data.classes) if data.classes and len(data.classes) > 2 else 1
         self.n_categories = len(data.schema.categorical)
+        many_levels = any(len(column.levels) > _MANY_LEVELS for column in data.schema.columns)
+        self.cheapest_encoding = "target" if many_levels else "native"
         sample = np.sort(data.matrix[:: len(data.matrix) // 2000 + 1], axis=0)
         self.distinct = 1 + (np.diff(sample, axis=0) > 0).sum(axis=0)
         self._errors: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=6))
@@ -79,11 +82,14 @@ class Costs:
 
     def progress(self, params: Params) -> float:
         """Learning rate × rounds that this configuration is expected to run before it stops."""
+        return self._usual_progress(params) / _tree_strength(params)
+
+    def _usual_progress(self, params: Params) -> float:
         if seen := self._progress[_kind(params)]:
-            return fmean(seen)
+            return median(seen)
         # A linear start, and features that already predict the target, leave the trees less to do.
-        from_constant = fmean(self._progress["constant"] or [_FIRST_PROGRESS])
-        usual = fmean(self._progress[params["start"]] or [from_constant / (4 if params["start"] == "linear" else 1)])
+        from_constant = median(self._progress["constant"] or [_FIRST_PROGRESS])
+        usual = median(self._progress[params["start"]] or [from_constant / (4 if params["start"] == "linear" else 1)])
         return usual / 2.5 if params["derived"] in ("neighbours", "kernel") else usual
 
     def fit_seconds(self, params: Params, rows: int) -> float:
@@ -110,7 +116,7 @@ class Costs:
                 cut_short = any(ending != "converged" for ending in trial.fold_endings)
                 progress = max(params["learning_rate"] * trial.rounds * (1.6 if cut_short else 1.2), 1) + 0.5
                 for kind in (params["start"], _kind(params)):
-                    self._progress[kind].append(progress)
+                    self._progress[kind].append(progress * _tree_strength(params))
 
     def _added_columns(self, params: Params) -> int:
         encoded = {
@@ -139,22 +145,14 @@ class Costs:
             "kernel": min(rows / 600, 1) ** 2 * (0.04 + rows * 1.8e-5),
         }
         seconds = 0.003 + rows * (width * 1.5e-8 + added * 6e-8) + min(rows, 40_000) * width * 4e-8
-        seconds += relevance * (
-            (params["derived"] != "none") + (params["encoding"] == "pairs") + 3 * (params.get("columns") == "screened")
-        )
+        seconds += relevance * ((params["derived"] != "none") + (params["encoding"] == "pairs"))
+        seconds += (0.15 + min(rows, 3000) * len(self.distinct) * 3e-8) * (params.get("columns") == "screened")
         linear = min(rows, 30_000) * width * 2e-8 * math.sqrt(self.outputs)
         return seconds + derived.get(params["derived"], 0) + linear * (params["start"] == "linear")
 
     def _guessed_round(self, params: Params, rows: int) -> float:
         backend, added, share = get_backend(params["backend"]), self._added_columns(params), params["max_features"]
-        leaves = max(
-            min(
-                params.get("max_leaves", 256),
-                2 ** min(params["max_depth"], 20),
-                rows / params.get("min_samples_leaf", 1) / 2,
-            ),
-            2,
-        )
+        leaves = max(min(_most_leaves(params), rows / params.get("min_samples_leaf", 1) / 2), 2)
         share *= self._column_share(params)
         most_bins = min(params.get("max_bins", 0), rows)
         bins = share * (np.minimum(self.distinct, most_bins).sum() + added * most_bins)
@@ -162,6 +160,15 @@ class Costs:
         return self.outputs * (
             4e-5 + rows * 2e-8 + cells * backend.cell_seconds + leaves * (backend.leaf_seconds + bins * 5e-9)
         )
+
+
+def _most_leaves(params: Params) -> int:
+    return min(params.get("max_leaves", 256), 2 ** min(params["max_depth"], 20))
+
+
+def _tree_strength(params: Params) -> float:
+    """How much of the way one tree goes, beside a typical one."""
+    return math.sqrt(min(_most_leaves(params), 64) / TYPICAL["max_leaves"])
 
 
 def _recipe(params: Params) -> object:

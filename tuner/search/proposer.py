@@ -123,7 +123,7 @@ class Proposer:
             {},
             {"encoding": "target"},
             {"derived": "none"},
-            {"derived": "none", "encoding": "native"},
+            {"derived": "none", "encoding": self.costs.cheapest_encoding},
         ]
         for economy in economies[: 1 if insist else None]:
             params = self.space.resolve(self.space.locate(proposal | economy) if economy else proposal)

@@ -12,9 +12,9 @@ from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.errors import TunerError, did_you_mean
 from tuner.losses import LOSSES
-from tuner.training.derived import SCREENED_COLUMNS
 from tuner.training.recipe import RECIPE_CHOICES
 from tuner.training.scoring import Scorer
+from tuner.training.screening import SCREENED_COLUMNS
 from tuner.training.trial import CHOICES
 
 
@@ -130,6 +130,8 @@ class Space:
             params["encoding"] = "target" if by_target else "native"
         if self._monotone:
             params["derived"] = "none"
+            if "smoothing" in params:  # LightGBM smooths a leaf after it has checked the constraint
+                params["smoothing"] = 0.0
         return params
 
     def _grid(self) -> list[Params]:

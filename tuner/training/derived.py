@@ -13,7 +13,6 @@ import scipy.linalg
 from tuner.runtime.features import Arithmetic, Coordinates, Kernel, Linear, Neighbours
 from tuner.training.rows import INNER_FOLDS, Rows, standardising
 
-SCREENED_COLUMNS = 100
 _MAX_DIMENSIONS = 32
 _MAX_POINTS = 20_000
 _MAX_CENTRES = 600
@@ -42,14 +41,6 @@ def relevance_of(rows: Rows) -> np.ndarray:
         + 1e-9
     )
     return gains / gains.sum()
-
-
-def screened(rows: Rows) -> Rows:
-    """Blank all but the most relevant columns. Trees skip a constant column, so new rows need no such step."""
-    blanked = np.argsort(-relevance_of(rows), kind="stable")[SCREENED_COLUMNS:]
-    matrix = rows.matrix.copy()
-    matrix[:, blanked] = 0
-    return replace(rows, matrix=matrix, blanked=tuple(blanked.tolist()))
 
 
 def _most_relevant(rows: Rows, relevance: np.ndarray, count: int) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from tuner.training.derived import DERIVED, relevance_of, screened
+from tuner.training.derived import DERIVED, relevance_of
 from tuner.training.encodings import target_encoding
 from tuner.training.rows import Rows
+from tuner.training.screening import screened
 
 RECIPE_CHOICES: dict[str, tuple[Any, ...]] = {  # the first is the default
     "encoding": ("native", "target", "pairs"),

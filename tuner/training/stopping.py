@@ -55,7 +55,7 @@ class Watcher:
         started: float,
     ) -> None:
         self.rule, self.learning_rate, self.judge = rule, learning_rate, judge
-        self.stop_at = min(rule.deadline, started + rule.seconds)
+        self.stop_at = started + rule.seconds
         self.curve = Curve()
         self.rounds = self.best_round = 0
         self.best_margins = np.zeros(0)
@@ -69,6 +69,8 @@ class Watcher:
         self.last_round_at = now = time.time()
         if self.rounds == 1:
             self.first_round_at = now
+            # Features that were slow to learn must not leave a model of one round.
+            self.stop_at = min(max(self.stop_at, now + self.rule.seconds / 3), self.rule.deadline)
         if self.rounds >= self.rule.max_rounds:
             self.ended = "cap"
         elif now > self.stop_at:
@@ -94,7 +96,7 @@ class Watcher:
             self._best_loss, self.best_round, self.best_margins = valid, self.rounds, margins.copy()
         if valid + self.rule.tolerance * abs(valid) < self._loss_at_last_gain:
             self._loss_at_last_gain, self._last_gain = valid, self.rounds
-        patience = self.rule.patience or max(8, min(1 / self.learning_rate, 100), 0.2 * self._last_gain)
+        patience = self.rule.patience or max(8, min(2 / self.learning_rate, 100), 0.35 * self._last_gain)
         if self.rule.early and self.rounds - self._last_gain >= patience:
             self.ended = "converged"
         elif not self.ended and outlook(self.curve, self.learning_rate, self.rule) > self.rule.bar:

@@ -15,12 +15,13 @@ from tuner.runtime.features import apply_steps
 from tuner.runtime.schema import Column, Schema
 from tuner.store import snapshot
 from tuner.store.home import StudyFolder
-from tuner.training.derived import DERIVED, relevance_of, screened
+from tuner.training.derived import DERIVED, relevance_of
 from tuner.training.encodings import target_encoding
 from tuner.training.fitting import Prepared, make_task, training_rows
 from tuner.training.problem import Problem
 from tuner.training.recipe import learn_steps, recipe_of
 from tuner.training.scoring import Scorer
+from tuner.training.screening import screened
 from tuner.training.targets import linear_start
 from tuner.workflow.inlining import standalone_source
 
