@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from support import ROOT, cli, free_port, shell, table, tune, wait_until
 
-from tuner.store.client import local_uri
+from tuner.store.uris import local_uri
 
 pytestmark = pytest.mark.slow
 OTHER_PYTHON = os.environ.get("OTHER_PYTHON", sys.executable)  # set it to load models under another version

@@ -2,17 +2,19 @@
 
 import json
 import shutil
+import sys
 
 import mlflow
 import numpy as np
 import pytest
-from support import ROOT, cli, free_port, mlflow_runs, table, tune, unique_name
+from support import ROOT, cli, free_port, mlflow_runs, shell, table, tune, unique_name
 
 import tuner
 from tuner import TunerError
 from tuner.errors import redact
-from tuner.store.client import connect, local_uri
+from tuner.store.client import connect
 from tuner.store.home import StudyFolder
+from tuner.store.uris import local_uri
 
 POOR = {"n_estimators": 2, "learning_rate": 0.01, "start": "constant"}
 
@@ -82,6 +84,14 @@ def test_a_second_command_on_a_study_is_told_so():
     name = unique_name()
     with StudyFolder(name).locked(), pytest.raises(TunerError, match="Another command"):
         tune(table(), name=name)
+
+
+def test_loading_follows_an_alias_moved_in_mlflow_without_importing_it():
+    good = tune(table())
+    poor = tune(table(), space=POOR, name=good.name)
+    connect().set_registered_model_alias(good.name, "champion", poor.summary["version"])
+    code = f"import sys, tuner; print(tuner.load({good.name!r}).about['run'], 'mlflow' in sys.modules)"
+    assert shell(sys.executable, "-c", code).split() == ["2", "False"]
 
 
 def test_a_moved_store_is_repaired(own_home, monkeypatch):

@@ -12,7 +12,7 @@ from support import cli, mlflow_runs, table, tune
 
 import tuner
 from tuner import TunerError
-from tuner.store.client import local_uri
+from tuner.store.uris import local_uri
 from tuner.training.derived import DERIVED
 
 NAMES = {"a": "a[0]", "b": "x:y", "c": "a b", "kind": "größe"}

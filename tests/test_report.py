@@ -51,6 +51,8 @@ def test_deep_adds_the_experiments_and_keeps_the_score():
     assert facts["score"]["value"] == result.score.value
     assert [len(facts["experiments"][key]) for key in ("sweep", "levers", "losses", "rows")] == [5, 7, 7, 4]
     assert len(facts["baselines"]) == 4
+    assert cli("report", result.name).status == 0
+    assert len(facts_of(result)["baselines"]) == 4
 
 
 @pytest.mark.slow
@@ -65,6 +67,7 @@ def test_the_report_opens_through_the_mlflow_ui(study):
             page = browser.new_page(viewport={"width": 1400, "height": 900})
             page.set_default_timeout(60_000)
             page.goto(server.stdout.readline().strip())
+            expect(page.get_by_role("gridcell", name=study.verdict, exact=True)).to_be_visible(timeout=60_000)
             page.get_by_role("link", name=f"{study.name} run 1").click()
             page.get_by_role("tab", name="Artifacts").click()
             page.get_by_text("report.html").first.click()

@@ -1,11 +1,13 @@
 """`tuner.tune` and `tuner.load`."""
 
+import math
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tuner.config import make_config
+from tuner.config import StudyConfig, make_config
 from tuner.errors import TunerError
+from tuner.search.budget import Budget
 
 if TYPE_CHECKING:
     from tuner.runtime.model import Model
@@ -21,17 +23,22 @@ def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: An
     """
     if target is not None and not isinstance(target, str | int):
         data, target = _with_target(data, target)
-    config = make_config(data, settings | ({} if target is None else {"target": target}))
+    return tune_as_set(make_config(data, settings | ({} if target is None else {"target": target})), progress)
 
-    from tuner.search.workers import core_count, warm_up
 
-    # The workers import their libraries while this process imports its own.
-    warm_up(0 if config.scheduler else core_count(config.n_jobs))
+def tune_as_set(config: StudyConfig, progress: bool, start_up_seconds: float = math.inf) -> "Result":
+    """`start_up_seconds` is the most that imports and opening the store should add to the budget."""
+    budget = Budget(config.seconds, excusable=start_up_seconds)
+    with budget.paused():
+        from tuner.search.workers import core_count, warm_up
 
-    from tuner.workflow.progress import Listener, Progress
-    from tuner.workflow.tuning import run_study
+        # The workers import their libraries while this process imports its own.
+        warm_up(0 if config.scheduler else core_count(config.n_jobs))
 
-    return run_study(config, Progress() if progress else Listener())
+        from tuner.workflow.progress import Listener, Progress
+        from tuner.workflow.tuning import run_study
+
+    return run_study(config, budget, Progress() if progress else Listener())
 
 
 def load(model: str | os.PathLike[str], single: bool = False) -> "Model":
@@ -48,7 +55,7 @@ def load(model: str | os.PathLike[str], single: bool = False) -> "Model":
         from tuner.store.pyfunc import download_model
 
         return download_model(reference)
-    from tuner.store.registry import load_registered
+    from tuner.store.aliases import load_registered
 
     return load_registered(reference, "single" if single else "champion")
 

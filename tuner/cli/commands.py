@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any, get_origin
 
 from tuner import api
-from tuner.config import Reading, StudyConfig, validated
+from tuner.config import Reading, StudyConfig, make_config, validated
 from tuner.errors import TunerError, redact
 from tuner.store.home import StudyFolder, home, study_names
 from tuner.store.summary import summary, summary_text
+
+_START_UP_SECONDS, _NEW_STORE_SECONDS = 2.2, 3.0  # so that a command ends within 3 s, or 6 s, of its budget
 
 
 def print_json(content: dict[str, Any]) -> None:
@@ -54,7 +56,9 @@ def _table(rows: list[list[str]]) -> str:
 
 
 def tune(arguments: Namespace) -> None:
-    result = api.tune(arguments.source, progress=not arguments.quiet, **_settings(arguments, StudyConfig))
+    config = make_config(arguments.source, _settings(arguments, StudyConfig))
+    start_up = _START_UP_SECONDS + _NEW_STORE_SECONDS * (not study_names())
+    result = api.tune_as_set(config, not arguments.quiet, start_up)
     _answer(arguments, result.summary, result)
 
 
@@ -176,8 +180,8 @@ def show(arguments: Namespace) -> None:
 
 
 def promote(arguments: Namespace) -> None:
-    from tuner.store.client import recorded_uri
     from tuner.store.registry import promote
+    from tuner.store.uris import recorded_uri
 
     promote(
         StudyFolder(arguments.study) if recorded_uri() else StudyFolder.existing(arguments.study),

@@ -177,7 +177,9 @@ def _is_compact_date(text: str) -> bool:
 
 
 def _holds_compact_dates(values: pd.Series) -> bool:
-    if values.dtype.kind not in "iuf" or not 1.9e7 < np.nan_to_num(values.head(100).astype(float).max()) < 2.1e7:
+    if values.dtype.kind not in "iuf":
+        return False
+    if not 1.9e7 < np.fmax.reduce(np.asarray(values.array[:100], float), initial=0) < 2.1e7:
         return False
     return all(map(_is_compact_date, distinct_texts(values)[1]))
 

@@ -1,7 +1,7 @@
 """Column types, decided once in training and replayed on every row to be scored."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -26,6 +26,7 @@ from .errors import TunerError, did_you_mean
 Distinct = tuple[np.ndarray, list[str]]
 
 LARGEST = 1e30  # stands in for infinity, which some libraries refuse
+_FEW_ROWS, _FEW_COLUMNS = 2000, 10
 _DESCRIPTIONS = {"number": "numbers", "boolean": "true or false", "date": "dates", "time": "times of day"}
 
 
@@ -75,8 +76,12 @@ class Column:
                 values, distinct = values.map(_with_decimal_comma), distinct_texts
             places, texts = distinct(values)
             numbers = np.append(self._read_texts(texts), np.nan)[places]
+        return self.unmarked(numbers)
+
+    def unmarked(self, numbers: np.ndarray) -> np.ndarray:
+        """Without the numbers that mean "missing"."""
         if self.kind == "number" and self._missing_numbers:
-            numbers = np.where(np.isin(numbers, self._missing_numbers), np.nan, numbers)
+            return np.where(np.isin(numbers, self._missing_numbers), np.nan, numbers)
         return numbers
 
     def _read_texts(self, texts: list[str]) -> np.ndarray:
@@ -150,9 +155,23 @@ class Schema:
 
     def encode(self, rows: Any) -> np.ndarray:
         frame = self.as_frame(rows)
-        found: dict[str, list[pd.Series]] = {}
-        for name, values in frame.items():
-            found.setdefault(to_text(name), []).append(values)
+        return self.matrix(self._read(frame, self._places(frame)), len(frame))
+
+    def _read(self, frame: pd.DataFrame, places: list[int]) -> Iterator[np.ndarray]:
+        ready: dict[int, np.ndarray] = {}
+        if len(frame) < _FEW_ROWS and len(places) > _FEW_COLUMNS:  # making a Series of each would take most of the time
+            kinds = [dtype.kind for dtype in frame.dtypes]
+            pairs = zip(self.columns, places, strict=True)
+            numeric = [place for column, place in pairs if column.kind == "number" and kinds[place] in "iuf"]
+            ready = dict(zip(numeric, frame.take(numeric, axis=1).to_numpy(float, na_value=np.nan).T, strict=True))
+        for column, place in zip(self.columns, places, strict=True):
+            yield column.unmarked(ready[place]) if place in ready else column.read(frame.iloc[:, place])
+
+    def _places(self, frame: pd.DataFrame) -> list[int]:
+        """Where each column is in the frame."""
+        found: dict[str, list[int]] = {}
+        for place, name in enumerate(frame.columns.tolist()):
+            found.setdefault(to_text(name), []).append(place)
         for name in set(self.names) - set(found):
             if alike := matching_name(name, set(found) - set(self.table_names)):
                 found[name] = found.pop(alike)
@@ -163,7 +182,7 @@ class Schema:
             raise TunerError(f"The rows have no column {', '.join(map(repr, absent))}.{hint}")
         if twice := [name for name in self.names if len(found[name]) > 1]:
             raise TunerError(f"Two columns are named {twice[0]!r}. Rename or remove one.")
-        return self.matrix((column.read(found[column.name][0]) for column in self.columns), len(frame))
+        return [found[name][0] for name in self.names]
 
     def matrix(self, read_columns: Any, n_rows: int) -> np.ndarray:
         matrix = np.empty((len(self.sources), n_rows), dtype=np.float32)

@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 @dataclass
 class Budget:
     seconds: float | None  # None if no decision may read a clock
+    excusable: float = math.inf  # seconds of pauses that may come on top
     started: float = field(default_factory=time.time)
     interrupted: threading.Event = field(default_factory=threading.Event)
+    _paused: float = 0.0
 
     @property
     def timed(self) -> bool:
@@ -38,10 +40,15 @@ class Budget:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For what comes on top of the budget: imports, and creating the store."""
-        began = time.time()
+        """For what comes on top of the budget: imports, and opening the store."""
+        began, excused = time.time(), self._excused()
         yield
-        self.started += time.time() - began
+        self._paused += time.time() - began
+        self.started += self._excused() - excused
+
+    def _excused(self) -> float:
+        """However slow the machine, a start-up takes no more than a quarter of the budget."""
+        return max(min(self._paused, self.excusable), self._paused - self.total / 4)
 
     def left(self) -> float:
         return self.fitting_ends - time.time()

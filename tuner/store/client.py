@@ -10,8 +10,9 @@ from pathlib import Path
 import sqlalchemy
 
 from tuner.errors import TunerError, one_line, redact
-from tuner.store.databases import sqlite_url, tune_sqlite
-from tuner.store.home import home, read_json, store_lock, write_json
+from tuner.store.databases import tune_sqlite
+from tuner.store.home import read_json, store_lock, write_json
+from tuner.store.uris import local_database, local_uri, sqlite_url, tracking_uri
 
 QUIET_ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -37,24 +38,11 @@ _LOCATIONS = {
 }
 
 
-def local_uri() -> str:
-    return sqlite_url(home() / "mlflow.db")
-
-
-def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or local_uri()
-
-
-def recorded_uri() -> str | None:
-    """What a run remembers of its tracking store. The local one moves with the folder, so it has no name."""
-    return None if tracking_uri() == local_uri() else redact(tracking_uri())
-
-
 def connect() -> MlflowClient:
     if tracking_uri() != local_uri():
         return _client(tracking_uri())
     with store_lock():
-        database = home() / "mlflow.db"
+        database = local_database()
         if not database.exists():
             _create(database)
         _follow_move(database)

@@ -3,7 +3,6 @@
 import sqlite3
 from contextlib import closing
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import optuna
@@ -12,12 +11,9 @@ import sqlalchemy
 from tuner.errors import TunerError, one_line, redact
 from tuner.store.home import home, store_lock
 from tuner.store.rdb import BulkStorage
+from tuner.store.uris import sqlite_url
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
-
-
-def sqlite_url(path: Path) -> str:
-    return sqlalchemy.URL.create("sqlite", database=str(path)).render_as_string()
 
 
 def tune_sqlite(engine: sqlalchemy.Engine) -> None:

@@ -9,10 +9,10 @@ from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.data.splits import Splits
 from tuner.errors import TunerError
-from tuner.store.client import recorded_uri
 from tuner.store.home import Run, StudyFolder
 from tuner.store.packaging import installed_versions
 from tuner.store.registry import CARD_COLUMNS, Champion, reigning_champion
+from tuner.store.uris import recorded_uri
 from tuner.training.scoring import Scorer
 
 # Scores stay comparable whatever these are. The table itself enters by its content.

@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tuner.errors import one_line
-from tuner.store.client import MlflowClient, connect, recorded_uri, tracking_uri
+from tuner.store.client import MlflowClient, connect
 from tuner.store.home import Run, StudyFolder
 from tuner.store.pyfunc import log_model
 from tuner.store.registry import register
+from tuner.store.uris import recorded_uri, tracking_uri
 from tuner.training.trial import Trial
 
 # isort: split

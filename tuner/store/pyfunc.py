@@ -11,8 +11,9 @@ import yaml
 from tuner.errors import TunerError, one_line, redact
 from tuner.runtime.files import load_model
 from tuner.runtime.model import Model
-from tuner.store.client import connect, tracking_uri
+from tuner.store.client import connect
 from tuner.store.packaging import copy_runtime, installed_versions, requirements, runtime_name
+from tuner.store.uris import tracking_uri
 
 # isort: split
 import mlflow.artifacts

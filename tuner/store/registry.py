@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from tuner.errors import TunerError
-from tuner.runtime.files import load_model
-from tuner.runtime.model import Model
-from tuner.store.client import MlflowClient, connect, recorded_uri
-from tuner.store.home import Mirrored, Run, StudyFolder, study_names
-from tuner.store.pyfunc import download_model
+from tuner.store.aliases import ROLE_TAG, RUN_TAG
+from tuner.store.client import MlflowClient, connect
+from tuner.store.home import Mirrored, Run, StudyFolder
 
 # isort: split
 from mlflow import MlflowException
 
 CARD_COLUMNS = 40  # a tag's length is limited
-_RUN, _ROLE, _CARD, _SINGLE = (f"tuner.{name}" for name in ("run", "role", "card", "single_version"))
+_CARD, _SINGLE = "tuner.card", "tuner.single_version"
 
 
 @dataclass(frozen=True)
@@ -74,20 +72,23 @@ def register(client: MlflowClient, study: StudyFolder, run: Run, mirrored: Mirro
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     made = {
-        version.tags.get(_ROLE): str(version.version)
+        version.tags.get(ROLE_TAG): str(version.version)
         for version in client.search_model_versions(f"run_id = '{mirrored.run_id}'")
     }
     artifacts = client.get_run(mirrored.run_id).info.artifact_uri
     for role in run.outcome["models"]:
         card = vars(Champion.of(run, role))
-        tags = {_RUN: run.key, _ROLE: role, _CARD: json.dumps(card, ensure_ascii=False)}
+        tags = {RUN_TAG: run.key, ROLE_TAG: role, _CARD: json.dumps(card, ensure_ascii=False)}
         made[role] = made.get(role) or str(
             client.create_model_version(study.name, f"{artifacts}/{role}", mirrored.run_id, tags).version
         )
     mirrored.versions = {"champion": made["champion"], "single": made.get("single", made["champion"])}
     client.set_model_version_tag(study.name, made["champion"], _SINGLE, mirrored.versions["single"])
     reigning = aliased_version(client, study.name)
-    mirrored.promoted = reigning is None or reigning.tags.get(_RUN, "") in (run.key, run.outcome["at_least_as_good_as"])
+    mirrored.promoted = reigning is None or reigning.tags.get(RUN_TAG, "") in (
+        run.key,
+        run.outcome["at_least_as_good_as"],
+    )
     if mirrored.promoted:
         promote(study, made["champion"])
 
@@ -105,28 +106,13 @@ def promote(study: StudyFolder, version: str) -> None:
     client.set_registered_model_alias(study.name, "single", tags.get(_SINGLE, version))
     client.set_registered_model_alias(study.name, "champion", version)
     if study.path.exists():
-        study.remember_champion(tags.get(_RUN, ""))
+        study.remember_champion(tags.get(RUN_TAG, ""))
 
 
-def champion_run(study: StudyFolder, alias: str = "champion") -> tuple[Run | None, str]:
-    """The local run that holds the model under an alias, if it was made here, and that model's role in it."""
-    runs = study.runs()
-    if runs and runs[-1].tracking_uri != recorded_uri():
-        return study.last_known_champion(), alias
+def version_tags(name: str, alias: str) -> dict[str, str] | None:
+    """None if the alias is unset, or the store does not answer."""
     try:
-        version = aliased_version(connect(), study.name, alias)
+        version = aliased_version(connect(), name, alias)
     except MlflowException:
-        version = None
-    if version is None:
-        return study.last_known_champion(), alias
-    return next((run for run in runs if run.key == version.tags.get(_RUN)), None), version.tags.get(_ROLE, alias)
-
-
-def load_registered(name: str, alias: str = "champion") -> Model:
-    study = StudyFolder(name) if name in study_names() or recorded_uri() else StudyFolder.existing(name)
-    run, role = champion_run(study, alias)
-    if run is None:
-        if study.runs():
-            study.latest_finished()
-        return download_model(f"models:/{name}@{alias}")
-    return load_model(study.run_path(run) / (role if role in run.outcome["models"] else "champion"))
+        return None
+    return version and version.tags

@@ -3,8 +3,9 @@
 import json
 from contextlib import suppress
 
-from tuner.store.client import connect, recorded_uri
+from tuner.store.client import connect
 from tuner.store.home import Run, StudyFolder, study_names
+from tuner.store.uris import recorded_uri
 
 # isort: split
 from mlflow import MlflowException

@@ -11,8 +11,9 @@ from contextlib import suppress
 import psutil
 
 from tuner.errors import TunerError
-from tuner.store.client import connect, tracking_uri
+from tuner.store.client import connect
 from tuner.store.home import home
+from tuner.store.uris import tracking_uri
 
 LOOPBACK = "127.0.0.1"
 

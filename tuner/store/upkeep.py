@@ -7,12 +7,13 @@ from contextlib import suppress
 import optuna
 
 from tuner.errors import TunerError, redact
-from tuner.store.client import connect, recorded_uri, tracking_uri
+from tuner.store.client import connect
 from tuner.store.databases import open_storage
 from tuner.store.home import Run, StudyFolder, read_json
 from tuner.store.mirror import Mirror, is_behind
 from tuner.store.registry import is_absent
 from tuner.store.trial_log import TrialLog
+from tuner.store.uris import recorded_uri, tracking_uri
 
 # isort: split
 from mlflow import MlflowException

@@ -28,10 +28,11 @@ _COLUMNS_SHOWN = 40
 _LEAST_TO_RESUME = 2.0
 
 
-def run_study(config: StudyConfig, listener: Listener) -> Result:
-    with open_pool(config) as pool, plain_failures(), threadpool_limits(1):
+def run_study(config: StudyConfig, budget: Budget, listener: Listener) -> Result:
+    with budget.paused():
+        opened = open_pool(config)
+    with opened as pool, plain_failures(), threadpool_limits(1):
         # Everything that the user could have got wrong is checked before anything is stored.
-        budget = Budget(config.seconds)
         data = load_dataset(config)
         scorer = make_scorer(config, data)
         space, costs = Space(config, data, scorer), Costs(data, budget)
