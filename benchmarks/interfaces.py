@@ -56,8 +56,8 @@ def commands() -> None:
 
 
 def prediction() -> None:
-    from tuner.store.client import local_uri
     from tuner.store.pyfunc import mlflow
+    from tuner.store.uris import local_uri
 
     mlflow.set_tracking_uri(local_uri())
     rows = deliveries(100_000, seed=1).drop(columns="minutes")

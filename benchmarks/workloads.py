@@ -13,10 +13,17 @@ import numpy as np
 import pandas as pd
 import psutil
 from sklearn.metrics import mean_absolute_error
+from threadpoolctl import threadpool_limits
 
 import tuner
+from benchmarks.portfolio import prepared
 from studies.generate import deliveries, expected_minutes
 from tuner.metrics import named_metric
+from tuner.search.costs import TYPICAL
+from tuner.training.fitting import Job, Workshop, fit
+from tuner.training.stopping import Stopping
+
+BACKENDS = ["lightgbm", "xgboost", "histgb"]  # the exact booster is never given so many rows
 
 
 def generated(rows: int, columns: int, classes: int = 0, levels: int = 0) -> pd.DataFrame:
@@ -126,9 +133,27 @@ def noise_floor(seeds: int = 3) -> str:
     return "Near-linear deliveries, MAE over the true formula's: " + ", ".join(f"{ratio - 1:+.2%}" for ratio in ratios)
 
 
+def growth() -> str:
+    """One round of each backend on all rows, as in a final fit."""
+    lines = []
+    for rows in (100_000, 1_000_000):
+        problem, space, _ = prepared(generated(rows, 50).rename(columns={"y": "target"}), "regression", BACKENDS)
+        cells = []
+        for backend in BACKENDS:
+            params = space.resolve(space.locate(TYPICAL | {"backend": backend})) | {"learning_rate": 0.1}
+            with threadpool_limits(1):
+                result = fit(Workshop(problem), Job(params, Stopping(15, early=False), keep_model=False))
+            cells.append(f"{backend} {1000 * (result.seconds - result.setup_seconds) / result.rounds_run:.0f} ms")
+        lines.append(f"One round on {rows:,} rows × 50: {', '.join(cells)}")
+    return "\n".join(lines)
+
+
+CHECKS = {"noise floor": noise_floor, "growth": growth}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["noise floor", *WORKLOADS])
+    parser.add_argument("names", nargs="*", default=[*WORKLOADS, *CHECKS])
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--verbose", action="store_true", help="print the trials too")
     arguments = parser.parse_args()
@@ -141,7 +166,7 @@ def main() -> None:
         )
         for name in arguments.names:
             print(
-                noise_floor() if name == "noise floor" else measure(name, arguments.seconds, arguments.verbose),
+                CHECKS[name]() if name in CHECKS else measure(name, arguments.seconds, arguments.verbose),
                 flush=True,
             )
 
