@@ -177,6 +177,13 @@ def test_export_replaces_only_an_export(study, tmp_path):
     )
 
 
+@pytest.mark.parametrize("derived", ["none", "neighbours"])
+def test_an_export_says_whether_it_holds_training_rows(derived, tmp_path):
+    done = cli("export", tune(table(), trials=1, space={"derived": derived}).name, tmp_path / "out")
+    for text in (done.out, (tmp_path / "out" / "README.md").read_text()):
+        assert ("training rows" in text) == (derived == "neighbours")
+
+
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [

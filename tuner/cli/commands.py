@@ -103,16 +103,15 @@ def report(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    from tuner.store.export import export
+    from tuner.store.export import export, holds_rows
 
-    folder = Path(arguments.folder)
-    export(api.load(arguments.study, arguments.single), folder)
+    folder, model = Path(arguments.folder), api.load(arguments.study, arguments.single)
+    export(model, folder)
     package = folder.resolve().name
-    _answer(
-        arguments,
-        {"folder": str(folder.resolve())},
-        f"Exported to {folder}. Use it with: import {package}; {package}.load().predict(rows)",
-    )
+    text = f"Exported to {folder}. Use it with: import {package}; {package}.load().predict(rows)"
+    if holds_rows(model):
+        text += '\nIt holds rescaled training rows. To tune without them, set derived = "none" under [space].'
+    _answer(arguments, {"folder": str(folder.resolve())}, text)
 
 
 def list_studies(arguments: Namespace) -> None:

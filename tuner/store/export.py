@@ -10,6 +10,7 @@ import numpy as np
 
 from tuner.data.column_types import describe
 from tuner.errors import TunerError
+from tuner.runtime.features import Coordinates
 from tuner.runtime.files import load_model, save_model
 from tuner.runtime.model import Model
 from tuner.store.packaging import copy_runtime, requirements
@@ -96,6 +97,10 @@ def export(model: Model, folder: Path) -> None:
             (draft / name).replace(folder / name)
 
 
+def holds_rows(model: Model) -> bool:
+    return any(isinstance(step, Coordinates) for member in model.members for step in member.features.steps)
+
+
 def _is_replaceable(folder: Path) -> bool:
     init = folder / "__init__.py"
     return folder.is_dir() and (
@@ -107,7 +112,6 @@ def _card(model: Model, package: str) -> str:
     about, score = model.about, model.about["score"]
     inputs = "\n".join(f"    {column.name!r}: {describe(column)}" for column in model.schema.columns)
     scored = "Its score" if about["role"] == "champion" else "This is the single booster. The champion's score"
-    holds_rows = any(hasattr(step, "locate") for member in model.members for step in member.features.steps)
     lines = [
         f"# {package}\n",
         f"```python\nimport {package}\n\n{package}.load().predict(rows)\n```\n",
@@ -117,7 +121,7 @@ def _card(model: Model, package: str) -> str:
         f"The verdict was `{about['verdict']}`. It was trained on {about['rows']:,} rows, with data "
         f"fingerprint `{about['fingerprint']}`.\n",
         "Its files hold the levels of each category"
-        + ", and rescaled training rows for its distance features" * holds_rows
+        + ", and rescaled training rows for its distance features" * holds_rows(model)
         + ". Share them as you would the data.\n",
         f"## Inputs\n\n{inputs}\n",
         "## Versions\n\n"
