@@ -61,7 +61,7 @@ class DelimitedFile:
             )
         for batch in read if batch_cells else [read]:
             beyond = batch.iloc[:, len(names) :].dropna(how="all")
-            for row in (row for row, *cells in beyond.astype(object).fillna("").itertuples() if filled(cells)):
+            for row in (row for row, *cells in beyond.astype("string").fillna("").itertuples() if filled(cells)):
                 raise TunerError(
                     f"Data row {row + 1} of {self.path.name} has more cells than the header's {len(names)}. "
                     f"Put quotes around values that contain {self.separator!r}."

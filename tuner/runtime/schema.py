@@ -36,7 +36,7 @@ def distinct_texts(values: pd.Series) -> Distinct:
         only = values.array[0]
         return (np.array([-1]), []) if pd.isna(only) is True else (np.array([0]), [to_text(only)])
     try:
-        places, distinct = pd.factorize(values.array)
+        places, distinct = values.array.factorize()
     except TypeError:
         raise TunerError(f"Column {values.name!r} holds lists or nested records. Flatten it or drop it.") from None
     return places, [to_text(value) for value in distinct.tolist()]
