@@ -136,7 +136,7 @@ class Mirror:
         metric = self.run.metric
         sign, guide_sign = self.run.signs
         figures = {"score": sign * trial.loss, "train_score": sign * trial.train_loss, "seconds": trial.seconds}
-        metrics = _metrics(figures, ended)
+        metrics = _metrics(figures | {"validation_score": figures["score"]}, ended)  # ranks trials and parents alike
         for side, key in (("train", "train"), ("valid", "validation")):
             points = zip(trial.curve.get("rounds", []), trial.curve.get(side, []), strict=True)
             metrics += [

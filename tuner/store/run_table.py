@@ -12,7 +12,6 @@ from mlflow import MlflowException
 
 _VIEW = "best-first"
 _COLUMNS = {
-    "attributes": ["Models"],
     "metrics": ["score"],
     "params": [
         "backend",
@@ -49,5 +48,6 @@ def runs_page(name: str | None) -> str:
 
 def _view(run: Run) -> str:
     columns = [f"{kind}.`{name}`" for kind, names in _COLUMNS.items() for name in names]
-    order = {"orderByKey": "metrics.`score`", "orderByAsc": not run.metric["maximise"]}
+    # A parent's own score is from other rows, and could bury it among its trials. This ranks it by its blend.
+    order = {"orderByKey": "metrics.`validation_score`", "orderByAsc": not run.metric["maximise"]}
     return json.dumps(order | {"selectedColumns": columns, "columnOrder": columns})
