@@ -64,7 +64,7 @@ def test_the_report_opens_through_the_mlflow_ui(study):
     try:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1400, "height": 900})
+            page = browser.new_page(viewport={"width": 2400, "height": 900})
             page.set_default_timeout(60_000)
             page.goto(server.stdout.readline().strip())
             expect(page.get_by_role("gridcell", name=study.verdict, exact=True)).to_be_visible(timeout=60_000)
