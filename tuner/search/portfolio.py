@@ -7,7 +7,7 @@ from importlib.resources import files
 from tuner.backends.base import Params
 from tuner.search.space import Space
 
-_LEARNED_ON_ROWS = 5000  # the median table
+_MEDIAN_ROWS, _MOST_ROWS = 5000, 45_000  # about those of the tables that it was learned on
 # Modest, because these backends cost the most per tree.
 _FIRST_TRIAL: Params = {
     "pace": 1.7,
@@ -21,10 +21,13 @@ _FIRST_TRIAL: Params = {
 
 
 def _grown(entry: Params, n_rows: int) -> Params:
-    """More rows bear larger trees, and there a round's cost hardly depends on its leaves."""
-    growth = math.sqrt(max(n_rows / _LEARNED_ON_ROWS, 1))
-    depth, leaves = entry["max_depth"] + round(math.log2(growth)), round(entry["max_leaves"] * growth)
-    return entry | {"max_depth": depth, "max_leaves": leaves}
+    """More rows bear larger trees, up to where their cost outweighs it, and need less noise at each split."""
+    growth = math.sqrt(min(max(n_rows, _MEDIAN_ROWS), _MOST_ROWS) / _MEDIAN_ROWS)
+    return entry | {
+        "max_depth": entry["max_depth"] + round(math.log2(growth)),
+        "max_leaves": round(entry["max_leaves"] * growth),
+        "split_features": min(entry["split_features"] * max(n_rows / _MOST_ROWS, 1), 1),
+    }
 
 
 def starting_proposals(space: Space, every_backend_after: int) -> list[Params]:
