@@ -3,8 +3,12 @@ import time
 
 import numpy as np
 import pytest
+from support import table
 
+import tuner
 from tuner.search.budget import Budget
+from tuner.search.timetable import Timetable
+from tuner.search.workers import _Worker
 from tuner.training.stopping import Stopping, Watcher
 
 
@@ -34,3 +38,15 @@ def test_slow_features_leave_time_to_boost_unless_the_deadline_has_passed(wait, 
     while not watcher(lambda: np.zeros(0)):
         wait(0.13)
     assert watcher.rounds == rounds
+
+
+def test_a_short_budget_spends_nothing_on_replacing_an_overdue_worker(monkeypatch):
+    starts, start = [], _Worker.start
+
+    def is_overdue(timetable):
+        monkeypatch.setattr(_Worker, "start", lambda worker: starts.append(start(worker)))
+        return timetable._has_model
+
+    monkeypatch.setattr(Timetable, "is_overdue", is_overdue)
+    assert tuner.tune(table(), "y", time_budget=5, n_jobs=2, progress=False).model.members
+    assert not starts

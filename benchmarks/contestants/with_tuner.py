@@ -44,7 +44,8 @@ def fit(train: pd.DataFrame, task: str, budget: float) -> dict[str, Predictor]:
     import tuner
 
     def busy() -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in [psutil.Process(), *psutil.Process().children()])
+        """With the time of workers that have ended."""
+        return sum(sum(process.cpu_times()[:4]) for process in [psutil.Process(), *psutil.Process().children()])
 
     before = busy()
     result = tuner.tune(train, "target", task=task, time_budget=budget, progress=False, **VARIANTS[sys.argv[5]])

@@ -91,7 +91,8 @@ class Search:
     def _abandon(self) -> None:
         for future in self._jobs:
             future.cancel()
-        self.setup.pool.abandon()
+        if self.budget.interrupted.is_set() or self.timetable.can_replace_workers():
+            self.setup.pool.abandon()
         self._jobs.clear()
         if self.budget.interrupted.is_set():
             self._active.clear()

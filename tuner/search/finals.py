@@ -21,6 +21,7 @@ from tuner.training.trial import Trial
 
 _INTERRUPTED_SECONDS = 20.0
 _GRACE_SECONDS = 0.4
+_REFINING_MARGIN = 1.25  # fits overrun their estimates, and a missed one loses more than a finer one gains
 _REFINEMENTS = (4, 3, 2.4, 1.9, 1.5, 1.2, 1, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1)
 
 
@@ -56,11 +57,14 @@ class Finals:
         self._refined = refined = self._affordable_refinement(seconds * self._threads**0.7)
         self.params = {trial: self.shipping.refined_params(trial, refined) for trial in self.blend.trials}
         longest_first = sorted(self.blend.trials, key=lambda trial: -self.shipping.refit_seconds(trial, refined))
-        self._refits = {trial: self._submit(self.params[trial]) for trial in longest_first}
+        # The heaviest member starts at once, so that it is never the one that the deadline cuts.
+        order = dict.fromkeys([self.blend.trials[0], *longest_first])
+        self._refits = {trial: self._submit(self.params[trial]) for trial in order}
 
     def _affordable_refinement(self, seconds: float) -> float:
         for step in _REFINEMENTS:
-            if self.shipping.wall_seconds(self.blend.trials, step) <= seconds + _GRACE_SECONDS / 2 * (step <= 1):
+            allowed = seconds / _REFINING_MARGIN if step > 1 else seconds + _GRACE_SECONDS / 2
+            if self.shipping.wall_seconds(self.blend.trials, step) <= allowed:
                 return step
         return _REFINEMENTS[-1]
 

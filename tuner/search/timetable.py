@@ -9,6 +9,7 @@ _REFIT_SHARE, _SAMPLED_REFIT_SHARE, _NEEDED_REFIT_SHARE = 0.3, 0.55, 0.4  # of t
 _LONGEST_TRIAL = 3  # times the usual one
 _CHEAP_TRIAL = 0.2
 _OVERDUE_SECONDS = 0.5
+_RESTART_SECONDS = 3.0  # for a worker's imports
 
 
 class Timetable:
@@ -54,6 +55,10 @@ class Timetable:
         if not self._has_model:
             return -self._budget.left() > 2 + 0.1 * self._budget.total
         return -self.left > _OVERDUE_SECONDS + 0.02 * self._budget.total
+
+    def can_replace_workers(self) -> bool:
+        """With less time, a final fit would be stuck behind the imports. An overdue fit is left to end by itself."""
+        return self._budget.left() > 2 * _RESTART_SECONDS
 
     def allowance(self) -> Allowance:
         if not self._budget.timed:
