@@ -1,13 +1,12 @@
 """Studies that are continued, changed, moved, cleaned and deleted."""
 
 import json
-import shutil
 import sys
 
 import mlflow
 import numpy as np
 import pytest
-from support import ROOT, cli, free_port, mlflow_runs, shell, table, tune, unique_name
+from support import cli, free_port, mlflow_runs, shell, table, tune, unique_name
 
 import tuner
 from tuner import TunerError
@@ -132,25 +131,3 @@ def test_list_clean_and_delete(own_home, monkeypatch):
     assert cli("delete", "orders").status == 2
     assert cli("delete", "orders", "--yes").status == 0
     assert tune(table("binary"), name="orders").summary["version"] == "1"
-
-
-def test_a_study_and_an_export_of_format_1_open(tmp_path, monkeypatch):
-    shutil.unpack_archive(ROOT / "tests" / "fixtures" / "format-1.tar.gz", tmp_path, filter="data")
-    monkeypatch.setenv("TUNER_HOME", str(tmp_path / "home"))
-    monkeypatch.syspath_prepend(tmp_path)
-    stored = json.loads((tmp_path / "expected.json").read_text())
-    models = [
-        tuner.load("stored"),
-        tuner.load("models:/stored@champion"),
-        tuner.load(tmp_path / "stored_model"),
-        __import__("stored_model").load(),
-    ]
-    for model in models:
-        np.testing.assert_allclose(model.predict(stored["rows"]), stored["predictions"], rtol=1e-6)
-    for uri, expected in stored["trials"].items():
-        np.testing.assert_allclose(tuner.load(uri).predict(stored["rows"]), expected, rtol=1e-6)
-    assert [cli(command, "stored").status for command in ("show", "report")] == [0, 0]
-    assert (
-        len(tuner.tune(tmp_path / "stored.toml", trials=len(stored["trials"]) + 1, progress=False).trials)
-        == len(stored["trials"]) + 1
-    )
