@@ -19,9 +19,9 @@ def shared_home(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
-    from tuner.store.client import _create
+    from tuner.store.local_store import create
 
-    _create(database := tmp_path_factory.mktemp("template") / "mlflow.db")
+    create(database := tmp_path_factory.mktemp("template") / "mlflow.db")
     return database
 
 

@@ -41,6 +41,9 @@ def table(task="regression", rows=700, seed=0, noise=0.5):
     return frame.assign(y=targets[task])
 
 
+POOR = {"n_estimators": 2, "learning_rate": 0.01, "start": "constant"}
+
+
 def unique_name():
     return f"s{uuid.uuid4().hex[:10]}"
 
@@ -100,6 +103,22 @@ def mlflow_runs(name):
     runs = connect().search_runs([connect().get_experiment_by_name(name).experiment_id], max_results=5000)
     children = [run for run in runs if "mlflow.parentRunId" in run.data.tags]
     return [run for run in runs if run not in children], children
+
+
+def champion_version(name):
+    from tuner.store.client import connect
+
+    return str(connect().get_model_version_by_alias(name, "champion").version)
+
+
+def versions(name):
+    from tuner.store.client import connect
+
+    return sorted(int(version.version) for version in connect().search_model_versions(f"name = '{name}'"))
+
+
+def same_predictions(model, other):
+    return np.array_equal(model.predict(table()), other.predict(table()))
 
 
 def free_port():

@@ -10,7 +10,7 @@ import time
 import optuna
 import psutil
 import pytest
-from support import TUNER, mlflow_runs, table, wait_until
+from support import TUNER, cli, mlflow_runs, table, wait_until
 
 from tuner.store.databases import open_storage
 from tuner.store.home import StudyFolder
@@ -82,14 +82,31 @@ def test_a_killed_run_resumes_with_the_rest_of_its_budget(start):
     assert_whole("orders", len(stored()))
 
 
-def test_ctrl_c_delivers_the_best_model_so_far(start):
+@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM], [signal.SIGTERM] * 2])
+def test_ctrl_c_or_sigterm_delivers_the_best_model_so_far(start, signals):
     process = start("--time-budget", 500, start_new_session=True)
     wait_until(lambda: len(stored()) >= 2)
-    os.killpg(process.pid, signal.SIGINT)
+    for number in signals:
+        os.killpg(process.pid, number)
+        time.sleep(0.05)
     result = json.loads(process.communicate(timeout=90)[0])
     assert "interrupted" in [finding["kind"] for finding in result["findings"]]
     assert result["promoted"]
     assert os.path.exists(result["report_path"])
+    assert "not_refitted" not in [finding["kind"] for finding in result["findings"]]
+    assert_whole("orders", len(stored()))
+
+
+def test_sync_ends_the_mlflow_run_of_a_killed_process_which_can_still_resume(start):
+    process = start("--trials", 30)
+    wait_until(lambda: len(stored()) >= 3)
+    kill(process)
+    assert cli("sync").status == 0
+    parents, children = mlflow_runs("orders")
+    assert [run.info.status for run in parents] == ["KILLED"]
+    assert [run.info.status for run in children] == ["FINISHED"] * len(stored())
+    assert json.loads(start("--trials", 30).communicate()[0])["run"] == 1
+    assert_whole("orders", 30)
 
 
 def test_a_second_ctrl_c_leaves_at_once(start):

@@ -26,6 +26,7 @@ def every_way_of_loading(name, folder):
     return [
         tuner.load(name),
         tuner.load(f"models:/{name}@champion"),
+        tuner.load(f"runs:/{json.loads(cli('show', name, '--json').out)['run_id']}/champion"),
         tuner.load(folder / export),
         __import__(export).load(),
     ]
@@ -50,3 +51,16 @@ def test_a_champion_of_format_1_with_a_neighbours_member_opens(unpack, tmp_path)
     for uri, expected in stored["trials"].items():
         np.testing.assert_allclose(tuner.load(uri).predict_proba(stored["rows"]), expected, rtol=1e-6)
     assert [cli(command, "nearby").status for command in ("show", "report", "sync")] == [0, 0, 0]
+    assert "training rows" in cli("export", "nearby", tmp_path / "again").out
+
+
+def test_a_store_of_format_1_becomes_whole_files_and_can_be_rebuilt_and_deleted(unpack, tmp_path):
+    stored = unpack("format-1")
+    assert "0 run(s)" in cli("sync").out
+    assert cli("report", "stored").status == 0
+    assert not list((tmp_path / "home").glob("*-wal"))
+    (tmp_path / "home" / "mlflow.db").unlink()
+    assert cli("sync").status == 0
+    np.testing.assert_allclose(tuner.load("models:/stored/1").predict(stored["rows"]), stored["predictions"], rtol=1e-6)
+    assert cli("delete", "stored", "--yes").out == "Deleted stored.\n"
+    assert not list((tmp_path / "home" / "artifacts").iterdir())

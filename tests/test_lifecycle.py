@@ -6,7 +6,7 @@ import sys
 import mlflow
 import numpy as np
 import pytest
-from support import cli, free_port, mlflow_runs, shell, table, tune, unique_name
+from support import POOR, champion_version, cli, free_port, mlflow_runs, shell, table, tune, unique_name
 
 import tuner
 from tuner import TunerError
@@ -15,12 +15,6 @@ from tuner.store.client import connect
 from tuner.store.home import StudyFolder
 from tuner.store.uris import local_uri
 
-POOR = {"n_estimators": 2, "learning_rate": 0.01, "start": "constant"}
-
-
-def champion_version(name):
-    return str(connect().get_model_version_by_alias(name, "champion").version)
-
 
 def test_more_trials_continue_a_study():
     first = tune(table(), trials=5, sampler="random")
@@ -28,7 +22,7 @@ def test_more_trials_continue_a_study():
     assert second.trials["run_id"][:5].tolist() == first.trials["run_id"].tolist()
     assert second.trials["max_features"].nunique() == len(second.trials) == 10
     assert [len(runs) for runs in mlflow_runs(first.name)] == [2, 10]
-    assert tune(table(), trials=10, sampler="random", name=first.name).summary["promoted"]
+    assert tune(table(), trials=10, sampler="random", name=first.name).model_uri == second.model_uri
 
 
 def test_new_rows_start_from_the_earlier_best_and_never_mix_scores():
@@ -105,12 +99,14 @@ def test_a_moved_store_is_repaired(own_home, monkeypatch):
 
 def test_without_mlflow_nothing_is_lost_and_no_password_is_kept(own_home, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{free_port()}")
-    result = tune(table())
+    with pytest.warns(tuner.TunerWarning) as warned:
+        result = tune(table())
+        np.testing.assert_array_equal(tuner.load(result.name).predict(table()), result.model.predict(table()))
     assert "tuner sync" in repr(result)
-    np.testing.assert_array_equal(tuner.load(result.name).predict(table()), result.model.predict(table()))
+    assert "last @champion known here" in str(warned[-1].message)
     done = cli("sync")
     assert done.status == 2
-    assert "hunter2" not in done.err + repr(result)
+    assert "hunter2" not in done.err + repr(result) + str([each.message for each in warned])
     assert not any(b"hunter2" in path.read_bytes() for path in own_home.rglob("*") if path.is_file())
 
 

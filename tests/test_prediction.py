@@ -187,7 +187,7 @@ def test_an_export_says_whether_it_holds_training_rows(derived, tmp_path):
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda text: text.replace(b'"format_version": 1', b'"format_version": 99'), "Upgrade"),
+        ("model.json", lambda text: text.replace(b'"format_version": 2', b'"format_version": 99'), "Upgrade"),
         ("model.json", lambda text: text.replace(b"green", b"greem"), "damaged"),
         ("member-0.npz", lambda text: text[:100], "damaged"),
     ],

@@ -8,9 +8,11 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import distributed
 import mlflow
 import numpy as np
 import psutil
@@ -84,6 +86,28 @@ def test_a_cluster_gives_the_same_study_and_everything_is_on_loopback(stack, own
         np.testing.assert_array_equal(model.predict(table()), result.model.predict(table()))
     poor = tune(table(), name=result.name, space={"n_estimators": 1, "start": "constant"})
     assert not poor.summary["promoted"]
+
+
+def test_a_killed_run_frees_its_table_and_stops_its_fits(stack, own_home):
+    table(rows=20_000).to_csv(own_home.parent / "long.csv", index=False)
+    (study := own_home.parent / "long.toml").write_text(
+        'data = "long.csv"\ntarget = "y"\ntrials = 2\nbackends = ["sklearn"]\n[space]\nn_estimators = 100000\n'
+    )
+    process = subprocess.Popen([*TUNER, "tune", study, "--scheduler", stack.scheduler])
+    with distributed.Client(stack.scheduler, set_as_default=False) as client:
+
+        def holds_table():
+            plugins = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
+            return any(name.startswith("tuner-") for names in plugins for name in names)
+
+        def busy_workers():
+            return sum(client.run(lambda dask_worker: len(dask_worker.active_threads)).values())
+
+        wait_until(lambda: StudyFolder("long").runs() and holds_table() and busy_workers() == 2)
+        time.sleep(3)  # past the baselines, into fits that would take an hour
+        process.kill()
+        process.wait()
+        wait_until(lambda: not holds_table() and not busy_workers(), 30)
 
 
 def test_a_study_survives_losing_a_worker_the_database_and_mlflow(stack, own_home):

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tuner.api import load, tune
-    from tuner.errors import TunerError
+    from tuner.errors import TunerError, TunerWarning
     from tuner.estimator import TunedClassifier, TunedRegressor
 
-__all__ = ["TunedClassifier", "TunedRegressor", "TunerError", "load", "tune"]
+__all__ = ["TunedClassifier", "TunedRegressor", "TunerError", "TunerWarning", "load", "tune"]
 
 _HOMES = {
     "tune": "api",
     "load": "api",
     "TunerError": "errors",
+    "TunerWarning": "errors",
     "TunedClassifier": "estimator",
     "TunedRegressor": "estimator",
 }

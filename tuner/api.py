@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tuner.config import StudyConfig, make_config
 from tuner.errors import TunerError
+from tuner.guest import quiet_libraries
 from tuner.search.budget import Budget
 
 if TYPE_CHECKING:
@@ -28,17 +29,18 @@ def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: An
 
 def tune_as_set(config: StudyConfig, progress: bool, start_up_seconds: float = math.inf) -> "Result":
     """`start_up_seconds` is the most that imports and opening the store should add to the budget."""
+    from tuner.search.workers import allowing_children, core_count, warm_up
+
     budget = Budget(config.seconds, excusable=start_up_seconds)
-    with budget.paused():
-        from tuner.search.workers import core_count, warm_up
+    with quiet_libraries, allowing_children():
+        with budget.paused():
+            # The workers import their libraries while this process imports its own.
+            warm_up(0 if config.scheduler else core_count(config.n_jobs))
 
-        # The workers import their libraries while this process imports its own.
-        warm_up(0 if config.scheduler else core_count(config.n_jobs))
+            from tuner.workflow.progress import Listener, Progress
+            from tuner.workflow.tuning import run_study
 
-        from tuner.workflow.progress import Listener, Progress
-        from tuner.workflow.tuning import run_study
-
-    return run_study(config, budget, Progress() if progress else Listener())
+        return run_study(config, budget, Progress() if progress else Listener())
 
 
 def load(model: str | os.PathLike[str], single: bool = False) -> "Model":
@@ -51,13 +53,14 @@ def load(model: str | os.PathLike[str], single: bool = False) -> "Model":
         for folder in (Path(reference).expanduser() / inner for inner in ("", "model", "data")):
             if (folder / "model.json").is_file():
                 return load_model(folder)
-    if ":/" in reference:
-        from tuner.store.pyfunc import download_model
+    with quiet_libraries:
+        if ":/" in reference:
+            from tuner.store.downloads import load_uri
 
-        return download_model(reference)
-    from tuner.store.aliases import load_registered
+            return load_uri(reference)
+        from tuner.store.aliases import load_registered
 
-    return load_registered(reference, "single" if single else "champion")
+        return load_registered(reference, "single" if single else "champion")
 
 
 def _with_target(data: Any, values: Any) -> tuple[Any, str]:

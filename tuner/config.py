@@ -51,6 +51,10 @@ class StudyConfig(Reading):
     data: Any = None
     target: Name = Field(description="the column to predict")
     name: str | None = _setting(None, "the study, MLflow experiment and registered model (default: the file's stem)")
+    experiment: Annotated[str, Field(min_length=1, max_length=500)] | None = _setting(
+        None, "an MLflow experiment to log to in place of the study's own, such as /Users/me/orders"
+    )
+    promote: bool = _setting(True, "let a model that has earned it become @champion")
     task: Literal["regression", "binary", "multiclass"] | None = _setting(None, "default: inferred")
     metric: str | Callable[..., float] | None = _setting(
         None, "a metric's name or module:function (default: rmse, log_loss)"
@@ -130,7 +134,7 @@ def check_name(name: str) -> str:
     if not re.fullmatch(rf"\w[\w .-]{{0,{MAX_NAME_LENGTH - 1}}}", name) or name.endswith((" ", ".")):
         raise TunerError(
             f"{name!r} cannot name a study. Use up to {MAX_NAME_LENGTH} letters, digits, spaces, '.', '_' and '-', "
-            "starting with a letter or digit."
+            "starting with a letter or digit." + " An experiment's path goes in `experiment`." * ("/" in name)
         )
     return name
 

@@ -1,10 +1,20 @@
 """Errors that are the caller's to fix, and help in wording them."""
 
 import re
+import warnings
 
 from tuner.runtime.errors import TunerError, did_you_mean
 
-__all__ = ["TunerError", "did_you_mean", "one_line", "redact"]
+__all__ = ["TunerError", "TunerWarning", "did_you_mean", "one_line", "redact", "warn"]
+
+
+class TunerWarning(UserWarning):
+    """The call went on, but not as the caller would assume."""
+
+
+def warn(message: str) -> None:
+    # With no registry, Python shows it every time, and not only the first.
+    warnings.warn_explicit(redact(message), TunerWarning, "tuner", 0)
 
 
 def redact(text: str) -> str:

@@ -59,6 +59,11 @@ class Backend(ABC):
     cell_seconds: ClassVar[float]  # a first guess at one tree's cost per row, feature and level of depth
     leaf_seconds: ClassVar[float]  # and per leaf, besides scanning bins
 
+    @property
+    def obstacle(self) -> str | None:
+        """Why it cannot run with the installed library, if it cannot."""
+        return None
+
     @abstractmethod
     def boost(self, task: Task, params: Params, after_round: AfterRound) -> Trees:
         """Add rounds until `after_round` says stop, which it does by `params["n_estimators"]`."""

@@ -1,9 +1,12 @@
 """scikit-learn's two boosters. Both choose their own constant start, and need every class among their rows."""
 
 import math
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+import sklearn
 from sklearn import ensemble
 
 from tuner.backends.base import TREE_PARAMETERS, AfterRound, Backend, Params, Task, Trees, renamed
@@ -50,8 +53,14 @@ class Exact(Backend):
         features, watched, rate = without_missing(task.features), without_missing(task.watched), params["learning_rate"]
         from_trees = np.zeros(task.watched_start.shape)
 
+        @cache
         def own_start() -> np.ndarray:
-            return model._raw_predict_init(features[:1])[0]
+            if not task.n_classes:
+                return model.init_.predict(features[:1]).astype(float)
+            logs = np.log(model.init_.predict_proba(features[:1])[0])
+            if task.n_classes > 2:
+                return logs - logs.mean()
+            return np.diff(logs) / (2 if params["loss"] == "exponential" else 1)
 
         def monitor(number: int, *_: Any) -> bool:
             for output, tree in enumerate(model.estimators_[number] if len(watched) else []):
@@ -80,6 +89,22 @@ class Histogram(Backend):
     monotone_losses = ("squared", "poisson", "gamma", "log_loss")
     any_start = False
     cell_seconds, leaf_seconds = 0.6e-9, 45e-6
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Its trees and a per-round hook are private, with no public way to either. One tiny fit tests them."""
+        rows, start, reported = np.arange(8, dtype=np.float32)[:, None], np.zeros((8, 1)), []
+
+        def after_round(margins: Callable[[], np.ndarray]) -> bool:
+            reported.append(margins())
+            return True
+
+        params = {"loss": "squared", "n_estimators": 1, "max_bins": 4, "min_samples_leaf": 1}
+        try:
+            self.boost(Task(rows, rows[:, 0], start, rows, start), params, after_round)(1)
+        except (AttributeError, TypeError, ValueError):
+            reported.clear()
+        return None if reported else f"cannot read the trees of scikit-learn {sklearn.__version__}"
 
     def settings(self, task: Task, params: Params) -> Params:
         return renamed(params, _NAMES | {"l2": "l2_regularization", "quantile": "quantile"}) | {

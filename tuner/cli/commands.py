@@ -6,12 +6,14 @@ import sys
 import time
 import webbrowser
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_origin
 
 from tuner import api
-from tuner.config import Reading, StudyConfig, make_config, validated
+from tuner.config import Reading, StudyConfig, check_name, make_config, validated
 from tuner.errors import TunerError, redact
+from tuner.store import aliases
 from tuner.store.home import StudyFolder, home, study_names
 from tuner.store.summary import summary, summary_text
 
@@ -110,15 +112,33 @@ def export(arguments: Namespace) -> None:
     package = folder.resolve().name
     text = f"Exported to {folder}. Use it with: import {package}; {package}.load().predict(rows)"
     if holds_rows(model):
-        text += '\nIt holds rescaled training rows. To tune without them, set derived = "none" under [space].'
+        text += "\nIt holds rescaled training rows. Tune again without `neighbours` for a model that holds none."
     _answer(arguments, {"folder": str(folder.resolve())}, text)
+
+
+def _outcome_of(study: StudyFolder, holder: aliases.Holder) -> dict[str, Any]:
+    """The champion's score and verdict. A colleague's are read from the model itself."""
+    if holder.run is not None:
+        return holder.run.outcome
+    with suppress(TunerError):
+        return {"verdict": "unknown"} | aliases.load_held(study, holder).about
+    return {"verdict": "unknown"}
+
+
+def _champion_line(holder: aliases.Holder | None) -> str:
+    if holder is None:
+        return "No version is @champion."
+    version = f"version {holder.version}" if holder.version else "a model"
+    return f"@champion is {version}, " + (f"of run {holder.run.number}." if holder.run else "which was made elsewhere.")
 
 
 def list_studies(arguments: Namespace) -> None:
     studies, rows = [], [["NAME", "TARGET", "RUNS", "TRIALS", "SCORE", "VERDICT", "DISK", "LAST RUN"]]
+    retries = True
     for study in map(StudyFolder, study_names()):
-        runs = study.runs()
-        outcome = (study.last_known_champion() or runs[-1]).outcome
+        runs, answer = study.runs(), aliases.resolve(study, retries=retries)
+        holder, retries = aliases.warned(answer), retries and not answer.doubt
+        outcome = _outcome_of(study, holder) if holder else runs[-1].outcome
         score, trials, size = outcome.get("score"), sum(runs[-1].outcome.get("trials", {}).values()), study.disk_bytes()
         verdict = outcome.get("verdict", runs[-1].state.replace("running", "unfinished"))
         studies.append(
@@ -129,6 +149,7 @@ def list_studies(arguments: Namespace) -> None:
                 "trials": trials,
                 "score": score,
                 "verdict": verdict,
+                "champion": holder and holder.version,
                 "disk_bytes": size,
             }
         )
@@ -156,7 +177,8 @@ def show(arguments: Namespace) -> None:
         code = training_script(study)
         _answer(arguments, {"code": code}, code)
         return
-    latest, champion = summary(study, study.latest_finished()), study.last_known_champion()
+    latest, holder = summary(study, study.latest_finished()), aliases.current_holder(study)
+    champion = holder and holder.run
     runs: list[dict[str, Any]] = [
         summary(study, run) | {"is_champion": run == champion} for run in study.runs() if run.state == "finished"
     ]
@@ -173,17 +195,18 @@ def show(arguments: Namespace) -> None:
     notes = "".join(f"Note: {finding['message']}\n" for finding in latest["findings"])
     _answer(
         arguments,
-        latest | {"runs": runs},
-        f"{notes}{summary_text(latest)}\n\n{_table([['RUN', 'VERSION', 'ROWS', 'SCORE', 'VERDICT'], *rows])}",
+        latest | {"runs": runs, "champion": holder and holder.version},
+        f"{notes}{summary_text(latest)}\n\n{_table([['RUN', 'VERSION', 'ROWS', 'SCORE', 'VERDICT'], *rows])}"
+        f"\n{_champion_line(holder)}",
     )
 
 
 def promote(arguments: Namespace) -> None:
     from tuner.store.registry import promote
-    from tuner.store.uris import recorded_uri
+    from tuner.store.uris import is_registry_local
 
     promote(
-        StudyFolder(arguments.study) if recorded_uri() else StudyFolder.existing(arguments.study),
+        StudyFolder.existing(arguments.study) if is_registry_local() else StudyFolder(check_name(arguments.study)),
         str(arguments.version),
     )
     _answer(
@@ -194,23 +217,23 @@ def promote(arguments: Namespace) -> None:
 
 
 def sync(arguments: Namespace) -> None:
-    from tuner.store import client, upkeep
+    from tuner.store import client, syncing
 
     caught_up = 0
     for study in _studies(arguments):
         client.open_tracking()
         with study.locked():
-            caught_up += upkeep.sync(study, arguments.storage)
+            caught_up += syncing.sync(study, arguments.storage)
     _answer(arguments, {"runs_caught_up": caught_up}, f"MLflow is up to date; {caught_up} run(s) were behind.")
 
 
 def clean(arguments: Namespace) -> None:
-    from tuner.store import upkeep
+    from tuner.store import deletion
 
     freed = 0
     for study in _studies(arguments):
         with study.locked():
-            freed += upkeep.clean(study)
+            freed += deletion.clean(study)
     _answer(arguments, {"freed_bytes": freed}, f"Freed {freed / 1e6:.1f} MB of trial models.")
 
 
@@ -218,18 +241,19 @@ def delete(arguments: Namespace) -> None:
     study = StudyFolder.existing(arguments.study)
     if not arguments.yes:
         print(
-            f"Delete {study.name!r} with all its runs and registered models? [y/N] ",
+            f"Delete {study.name!r} with the runs and model versions that it made? [y/N] ",
             end="",
             file=sys.stderr,
             flush=True,
         )
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise TunerError("Nothing was deleted. Answer y, or pass --yes.")
-    from tuner.store import upkeep
+    from tuner.store import deletion
 
     with study.locked():
-        upkeep.delete(study, arguments.storage)
-    _answer(arguments, {"deleted": study.name}, f"Deleted {study.name}.")
+        left = deletion.delete(study, arguments.storage)
+    text = f"Deleted {study.name}." + "".join(f"\nLeft {what}." for what in left)
+    _answer(arguments, {"deleted": study.name, "left": left}, text)
 
 
 def ui(arguments: Namespace) -> None:

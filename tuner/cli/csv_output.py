@@ -21,6 +21,13 @@ def _as_text(value: Any) -> Any:
     )
 
 
+def _with_plain_row_ends(text: str) -> str:
+    parts = text.split('"')
+    outside_quotes = slice(None, None, 2)
+    parts[outside_quotes] = [part.replace("\r\n", "\n") for part in parts[outside_quotes]]
+    return '"'.join(parts)
+
+
 def _write(batches: Iterable[pd.DataFrame], stream: TextIO) -> int:
     rows = 0
     for number, batch in enumerate(batches):
@@ -28,7 +35,9 @@ def _write(batches: Iterable[pd.DataFrame], stream: TextIO) -> int:
             values.map(_as_text).rename(_as_text(name)) if values.dtype.kind == "O" else values.rename(_as_text(name))
             for name, values in batch.items()
         ]
-        pd.concat(columns, axis=1).to_csv(stream, header=number == 0, index=False, lineterminator="\n")
+        # A writer quotes only the line breaks that it ends rows with, and readers also end a row at a lone CR.
+        text = pd.concat(columns, axis=1).to_csv(header=number == 0, index=False, lineterminator="\r\n")
+        stream.write(_with_plain_row_ends(text))
         rows += len(batch)
     return rows
 

@@ -3,13 +3,16 @@
 import argparse
 import gc
 import os
+import re
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn, get_args, get_origin
 
 from tuner.cli import commands
 from tuner.config import Reading, StudyConfig
-from tuner.errors import TunerError, did_you_mean, redact
+from tuner.errors import TunerError, TunerWarning, did_you_mean, redact
+from tuner.guest import quiet_libraries
 
 _DEFAULT_PORT = 5000
 
@@ -85,15 +88,19 @@ def build_parser() -> tuple[_Parser, dict[str, _Parser]]:
         "--code", action="store_true", help="print a script that trains the best configuration"
     )
     add("promote", "move @champion to a version").add_argument("version", metavar="VERSION", type=int)
-    add("sync", "catch MLflow up, and repair a moved store", study="optional", storage=True)
+    add("sync", "check MLflow, and copy to it whatever it lacks", study="optional", storage=True)
     add("clean", "free the trials' models; registered ones stay", study="optional")
-    add("delete", "delete a study, its runs and its registered model", storage=True).add_argument(
+    add("delete", "delete a study, with the runs and model versions that it made", storage=True).add_argument(
         "--yes", action="store_true", help="do not ask"
     )
     ui = add("ui", "open the MLflow UI on the runs", study="optional")
     ui.add_argument("--port", type=int, default=_DEFAULT_PORT)
     ui.add_argument("--no-browser", action="store_true", help="only print the link")
     return parser, group.choices
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr, flush=True)
 
 
 def run(argv: Sequence[str] | None = None) -> int:
@@ -105,11 +112,13 @@ def run(argv: Sequence[str] | None = None) -> int:
             parser.print_help()
             return 0
         if unknown:
-            options = subparsers[arguments.command]._option_string_actions
+            options = re.findall(r"--[\w-]+", subparsers[arguments.command].format_usage())
             raise TunerError(
                 f"`tuner {arguments.command}` does not take {unknown[0]!r}. {did_you_mean(unknown[0], options)}"
             )
-        commands.COMMANDS[arguments.command](arguments)
+        with quiet_libraries, warnings.catch_warnings(action="always", category=TunerWarning):
+            warnings.showwarning = _show_warning
+            commands.COMMANDS[arguments.command](arguments)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:

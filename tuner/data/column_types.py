@@ -10,6 +10,7 @@ import pandas as pd
 
 from tuner.config import Reading
 from tuner.data.findings import Finding
+from tuner.data.limits import MIN_LEVEL_ROWS
 from tuner.data.spelling import date_formats, decimal_mark, is_day_first, looks_like_dates, shown_decimal, spread_sample
 from tuner.errors import TunerError
 from tuner.runtime.cells import (
@@ -26,6 +27,7 @@ from tuner.runtime.schema import Column, Distinct, Schema, distinct_texts
 
 _STRAY_SHARE = 0.05  # of a column's values may be unreadable before it counts as text
 _FEW_LEVELS = 12
+_MANY_LEVELS = 20  # past this, a level may well be one person's name or number
 _CODE = re.compile(r"0\d+|\d{16,}")
 
 
@@ -60,6 +62,18 @@ class ColumnTyper:
         else:
             column = self._from_text(name, forced)
         return _finished(column, column.read(values, self._distinct))
+
+    def pooled(self, typed: Typed) -> Typed:
+        """A column of many levels with its rare ones pooled, so that no model holds their names."""
+        column = typed.column
+        if len(column.levels) <= _MANY_LEVELS:
+            return typed
+        counts = np.bincount(typed.numbers[~np.isnan(typed.numbers)].astype(int), minlength=len(column.levels))
+        common = [level for level, count in zip(column.levels, counts, strict=True) if count >= MIN_LEVEL_ROWS]
+        if len(common) == len(column.levels):
+            return typed
+        column = replace(column, levels=common, missing=self.missing_values, pools_rare=True)
+        return Typed(column, column.read(self.frame[column.name], self._distinct))
 
     def respelled(self, schema: Schema) -> Schema:
         """A trained schema, reading numbers and dates as this table spells them."""
@@ -198,7 +212,7 @@ def _finished(column: Column, numbers: np.ndarray) -> Typed:
 
 def describe(column: Column) -> str:
     if column.kind == "category":
-        return f"category, {len(column.levels):,} levels"
+        return f"category, {len(column.levels):,} levels" + " and one for all rare ones" * column.pools_rare
     if column.formats:
         return f"date, {' or '.join(column.formats)}"
     return column.kind + (", decimal comma" if column.decimal == "," else "") + (", percent" if column.percent else "")

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import charset_normalizer
 import pandas as pd
-from pandas.io.common import get_handle
 
 from tuner.config import Reading
+from tuner.data.compression import open_bytes
 from tuner.data.layout import Layout, filled, find_layout, names_in
 from tuner.errors import TunerError
 
@@ -75,8 +75,8 @@ class DelimitedFile:
 
 
 def inspect_delimited(path: Path, reading: Reading, expected: Collection[str]) -> DelimitedFile:
-    with get_handle(path, "rb", compression="infer", is_text=False) as opened:
-        start = opened.handle.read(_SAMPLE_BYTES)
+    with open_bytes(path) as file:
+        start = file.read(_SAMPLE_BYTES)
     whole = len(start) < _SAMPLE_BYTES
     if not whole:
         start = start.rstrip(bytes(range(128, 256)))  # the cut may have split a character

@@ -7,6 +7,7 @@ import psutil
 from tuner.errors import TunerError
 
 MIN_ROWS = 4
+MIN_LEVEL_ROWS = 3  # a model keeps nothing of a level, or a pair of levels, that fewer rows have
 MAX_COLUMNS = 10_000
 MAX_CLASSES = 500
 _BYTES_PER_CELL = 24  # the table as read, its typed copy and the workers' folds

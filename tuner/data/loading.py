@@ -163,6 +163,7 @@ def load_dataset(config: StudyConfig) -> Dataset:
     build.note_rows(target, y, target_name, len(keys) - len(pd.unique(keys)))
     if group is not None:
         keys = np.where(np.isnan(group.numbers), keys, scramble(hash_column(group)))
+    inputs = [typer.pooled(typed) for typed in inputs]  # only now: the audit and the keys tell rare levels apart
     for typed in inputs:
         name = typed.column.name
         build.roles[name] = describe(typed.column)

@@ -1,6 +1,7 @@
 """The one reader, for tuning and for prediction: any supported file or frame, in batches of tidy rows."""
 
 import csv
+import io
 import json
 import lzma
 import zipfile
@@ -13,10 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow.parquet
-from pandas.io.common import get_handle
 from python_calamine import CalamineError, CalamineWorkbook
 
 from tuner.config import Reading
+from tuner.data.compression import open_bytes
 from tuner.data.delimited import inspect_delimited
 from tuner.data.findings import Finding
 from tuner.data.layout import filled, find_layout, footer_length, name_columns, names_in, without_filler
@@ -155,10 +156,8 @@ def _parquet_batches(path: Path, whole: bool) -> Iterator[pd.DataFrame]:
 
 def _json_batches(path: Path, lines: bool) -> Iterator[pd.DataFrame]:
     names: dict[Any, None] = {}
-    with get_handle(path, "r", compression="infer", encoding="utf-8-sig") as opened:
-        records = (
-            (json.loads(line) for line in opened.handle if line.strip()) if lines else iter(json.load(opened.handle))
-        )
+    with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as text:
+        records = (json.loads(line) for line in text if line.strip()) if lines else iter(json.load(text))
         while batch := list(islice(records, 50_000)):
             frame = pd.DataFrame(batch)
             names |= dict.fromkeys(frame.columns)  # a key may be absent from a whole batch

@@ -79,8 +79,9 @@ def assess(
             f"{', '.join(map(repr, data.suspects))} nearly gives the target away, so the score may not hold "
             "in real use.",
         )
-    elif not any(beats(name, probes.CONSTANT) for name in scores):
-        verdict, reason = "no_signal", "On untouched rows, no model beats a constant guess by more than noise."
+    elif not any(beats(name, probes.CONSTANT) for name in scores if name == "champion" or beats(name, "champion")):
+        # Among several baselines one may pass by chance, so it counts only if it also beats the champion.
+        verdict, reason = "no_signal", "On untouched rows, the model beats a constant guess by no more than noise."
     elif shipped - curve.min() > material and rounds[curve.argmin()] < best.rounds:
         verdict, reason = (
             "overfit",

@@ -170,7 +170,8 @@ def effect(axes: Axes, facts: Facts, name: str) -> None:
 
 def residuals(axes: Axes, quality: Facts, against_actual: bool) -> None:
     actual, predicted = np.array(quality["actual"]), np.array(quality["predicted"])
-    _dots(axes, predicted, actual if against_actual else actual - predicted, BLUE, alpha=0.5)
+    heights = actual if against_actual else actual - predicted
+    axes.errorbar(predicted, heights, quality.get("spread"), fmt="o", color=BLUE, markersize=3, elinewidth=0.8)
     ends = np.array([predicted.min(), predicted.max()])
     axes.plot(ends, ends * against_actual, color=GREY, linewidth=1)
     _label(axes, "predicted", "actual" if against_actual else "actual − predicted")

@@ -9,7 +9,7 @@ from tuner.metrics import Weights, confusion, named_metric, ranked_counts
 from tuner.runtime.model import Model, interval_bounds, to_probabilities
 from tuner.search.nested import Judged
 
-_POINTS = 600
+_MOST_BANDS, _LEAST_BAND_ROWS = 40, 5
 _MOST_CLASSES_SHOWN = 30
 
 
@@ -17,12 +17,19 @@ def quality(data: Dataset, judged: Judged, model: Model, is_nested: bool) -> dic
     target, weight = data.target[judged.rows], None if data.weight is None else data.weight[judged.rows]
     if data.classes:
         return _classification(data, target, weight, judged)
-    predictions, shown = judged.predictions, np.random.default_rng(0).permutation(len(target))[:_POINTS]
+    predictions = judged.predictions
     lower, upper = interval_bounds(model.intervals or {}, predictions, 0.9).T
     figures = {name: named_metric(name)(target, predictions, weight) for name in ("mae", "mse", "rmse", "r2")}
     if not is_nested:  # or these are the rows that the intervals were made from
         figures["coverage_of_90_interval"] = float(np.mean((lower <= target) & (target <= upper)))
-    return {"figures": figures, "actual": target[shown].tolist(), "predicted": predictions[shown].tolist()}
+    # Bands of like predictions, since a report is passed around and a dot a row would publish its target.
+    bands = np.array_split(np.argsort(predictions), int(np.clip(len(target) // _LEAST_BAND_ROWS, 1, _MOST_BANDS)))
+    return {
+        "figures": figures,
+        "actual": [target[rows].mean() for rows in bands],
+        "predicted": [predictions[rows].mean() for rows in bands],
+        "spread": [(target - predictions)[rows].std() for rows in bands],
+    }
 
 
 def _classification(data: Dataset, target: np.ndarray, weight: Weights, judged: Judged) -> dict[str, Any]:

@@ -18,6 +18,16 @@ _LEAST_ROWS, _MOST_ROWS = 100, 10_000
 _all_cores = threading.Lock()  # also keeps two callers from restoring each other's BLAS limit
 
 
+def _renew_lock() -> None:
+    """A forked child inherits the lock, but not the thread that may hold it."""
+    global _all_cores
+    _all_cores = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
 def in_batches(function: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray, threads: int | None) -> np.ndarray:
     threads = min(threads or _cores(), len(matrix) // _LEAST_ROWS) or 1
     batches = np.array_split(matrix, threads * (len(matrix) // (threads * _MOST_ROWS) + 1))

@@ -27,7 +27,7 @@ class Booster(ABC):
 
     @abstractmethod
     def contributions(self, features: np.ndarray) -> np.ndarray:
-        """The library's SHAP values, as rows × outputs × (features + 1), the expected value last."""
+        """The library's SHAP values, as rows × outputs × (features + 1), the expected value last. On one core too."""
 
     @abstractmethod
     def gains(self) -> np.ndarray:
@@ -67,7 +67,9 @@ class LightGBMBooster(Booster):
         return np.reshape(total, (len(features), -1))
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
-        return self.native.predict(features, pred_contrib=True).reshape(len(features), -1, features.shape[1] + 1)
+        # LightGBM's thread count is one variable for the process. A call that changes it crashes those under way.
+        values = self.native.predict(features, pred_contrib=True, num_threads=1)
+        return values.reshape(len(features), -1, features.shape[1] + 1)
 
     def gains(self) -> np.ndarray:
         return self.native.feature_importance("gain")
@@ -106,11 +108,11 @@ class XGBoostBooster(Booster):
     def contributions(self, features: np.ndarray) -> np.ndarray:
         import xgboost
 
-        types = self.native.feature_types
+        types = self._on_one_core.feature_types
         rows = xgboost.DMatrix(
-            features, base_margin=self._no_margin(features), feature_types=types, enable_categorical=True
+            features, base_margin=self._no_margin(features), feature_types=types, enable_categorical=True, nthread=1
         )
-        return self.native.predict(rows, pred_contribs=True, strict_shape=True)
+        return self._on_one_core.predict(rows, pred_contribs=True, strict_shape=True)
 
     def gains(self) -> np.ndarray:
         gains = self.native.get_score(importance_type="total_gain")
@@ -132,7 +134,7 @@ class CatBoostBooster(Booster):
     def contributions(self, features: np.ndarray) -> np.ndarray:
         import catboost
 
-        values = self.native.get_feature_importance(catboost.Pool(features.copy()), type="ShapValues")
+        values = self.native.get_feature_importance(catboost.Pool(features.copy()), type="ShapValues", thread_count=1)
         return values.reshape(len(features), -1, features.shape[1] + 1)
 
     def gains(self) -> np.ndarray:

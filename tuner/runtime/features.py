@@ -31,11 +31,18 @@ class Lookup:
 
     combinations: np.ndarray
     keys: np.ndarray
-    table: np.ndarray  # a row per key, and a last one for keys never seen
+    table: np.ndarray  # a row per key, and a last one for rare keys and those never seen
 
     @cached_property
     def _index(self) -> pd.Index:
-        return pd.Index(self.keys)
+        # pandas fills an index's hash table at first use, which is not safe among threads. Share it only once filled.
+        index = pd.Index(self.keys)
+        index.get_indexer(np.zeros(1, np.uint64))
+        return index
+
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        """Without the index, which would arrive unfilled."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
         places = self._index.get_indexer(combination_keys(matrix, self.combinations).ravel())

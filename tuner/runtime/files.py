@@ -16,7 +16,7 @@ from .member import Member, Output
 from .model import Model
 from .schema import Column, Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PLAIN_FIELDS = ("classes", "class_tilt", "intervals", "floor", "about")
 
 
@@ -81,6 +81,8 @@ def load_model(folder: Path) -> Model:
 
     def read(name: str) -> bytes:
         content = (folder / name).read_bytes() if (folder / name).is_file() else b""
+        if name.endswith(".txt"):  # git's autocrlf, among others, changes the line ends of text
+            content = content.replace(b"\r\n", b"\n")
         if _checksum(content) != body["checksums"][name]:
             raise damaged(name)
         return content

@@ -105,7 +105,7 @@ class Model:
         """
         matrix = self.schema.encode(rows)
         self._require(len(matrix) > 0, "Explanations need at least one row")
-        parts: Any = sum(member.weight * member.contributions(matrix) for member in self.members)
+        parts = in_batches(self._contributions, matrix, None)
         outputs: Any = 0
         if parts.shape[1] > 1:
             outputs = self._choose(parts.sum(axis=-1)) if label is None else self._place_of(label)
@@ -113,6 +113,9 @@ class Model:
         table = pd.DataFrame(self._by_column(parts[:, :-2]), columns=self.schema.names)
         extras = {SHARED: parts[:, -2]} if np.abs(parts[:, -2]).max() > 1e-6 * np.abs(parts).max() else {}
         return pd.concat([table, pd.DataFrame(extras | {BASE: parts[:, -1]})], axis=1)
+
+    def _contributions(self, matrix: np.ndarray) -> Any:
+        return sum(member.weight * member.contributions(matrix) for member in self.members)
 
     def importances(self) -> pd.Series:
         """Each column's share of the gain made by all splits."""

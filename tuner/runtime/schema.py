@@ -57,6 +57,8 @@ class Column:
     formats: list[str] = field(default_factory=list)
     parts: list[int] = field(default_factory=lambda: [0])  # which of `date_parts` varied in training
     shift: float = 0.0  # taken off first where 32 bits could not tell the values apart
+    # Whether every unlisted level takes the code after the last. It is left out of the repr, which fingerprints hash.
+    pools_rare: bool = field(default=False, repr=False)
 
     def read(self, values: pd.Series, distinct: Callable[[pd.Series], Distinct] = distinct_texts) -> np.ndarray:
         """One float a row: the number, the level's code, days since 1970 or hours since midnight."""
@@ -112,8 +114,11 @@ class Column:
 
     def _code(self, text: str) -> float:
         code = self._codes.get(loosely(text))
-        # A code such as 00123 often arrives as the number 123.
-        return self._codes_by_number.get(to_number(text), math.nan) if code is None else code
+        if code is None:  # a code such as 00123 often arrives as the number 123
+            code = self._codes_by_number.get(to_number(text))
+        if code is None and self.pools_rare and text and text not in self.missing:
+            return len(self.levels)
+        return math.nan if code is None else code
 
     @cached_property
     def _codes(self) -> dict[str, int]:

@@ -39,7 +39,7 @@ class Attempt:
         self.fits[fold] = fit
 
     def record(self, problem: Problem, state: str, note: str = "") -> Trial:
-        trial = Trial(self.params, state, note=note)
+        trial = Trial(self.params, state, note=note, hides_rare_rows=True)
         if not self.fits:
             return trial
         folds, fits = problem.splits.searches[0], dict(sorted(self.fits.items()))

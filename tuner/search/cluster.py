@@ -1,5 +1,6 @@
 """The same jobs on a Dask cluster. Workers need no shared disk, and may join or leave at any time."""
 
+import asyncio
 import threading
 import uuid
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from tuner.training.fitting import Workshop
 from tuner.training.problem import Problem
 
 _WAIT_SECONDS = 15
+_CANCELLING_SECONDS = 1  # running fits hear of their end through the delivery, so it outlasts them
 
 
 class _Delivery(distributed.WorkerPlugin):
@@ -26,13 +28,39 @@ class _Delivery(distributed.WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self.per_thread = threading.local()  # binned folds are changed in place, so threads cannot share them
+        self.cancelled: set[Any] = set()
+
+    def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
+        """Dask cannot stop a running task, so a fit looks here after each round."""
+        if finish == "cancelled":
+            self.cancelled.add(key)
+
+
+class _Cleanup(distributed.SchedulerPlugin):
+    """Frees the table on every worker when the coordinator goes, even by being killed."""
+
+    def __init__(self, client_id: str, name: str) -> None:
+        self.client_id, self.name = client_id, name
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self.client_id:
+            self._freeing = asyncio.create_task(self._free(scheduler))
+
+    async def _free(self, scheduler: Any) -> None:
+        await asyncio.sleep(_CANCELLING_SECONDS)
+        with suppress(ValueError):  # the table was never delivered
+            await scheduler.unregister_worker_plugin(None, self.name)
+        scheduler.remove_plugin(self.name)
 
 
 def _run(name: str, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    delivery: Any = distributed.get_worker().plugins[name]
+    worker = distributed.get_worker()
+    delivery: Any = worker.plugins[name]
     if not hasattr(delivery.per_thread, "workshop"):
         threadpool_limits(1)
         delivery.per_thread.workshop = Workshop(delivery.problem)
+    key = worker.get_current_task()
+    delivery.per_thread.workshop.is_abandoned = lambda: key in delivery.cancelled
     return function(delivery.per_thread.workshop, *arguments)
 
 
@@ -68,7 +96,14 @@ class ClusterPool:
                 self._size = max(sum(self._client.nthreads().values()), 1)
 
     def deliver(self, problem: Problem, matrix_path: Path) -> None:
-        self._client.register_plugin(_Delivery(problem), name=self._name)
+        try:
+            self._client.register_plugin(_Cleanup(self._client.id, self._name), name=self._name)
+            self._client.register_plugin(_Delivery(problem), name=self._name)
+        except ImportError as error:
+            raise TunerError(
+                f"The cluster cannot run tuner ({one_line(error)}). Install this version of it, with the "
+                "`distributed` extra, on the scheduler and on every worker."
+            ) from None
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future = self._executor.submit(_run, self._name, function, arguments)
@@ -83,6 +118,4 @@ class ClusterPool:
     def close(self) -> None:
         self._closed.set()
         self.abandon()
-        with suppress(Exception):
-            self._client.unregister_worker_plugin(self._name)
         self._client.close()

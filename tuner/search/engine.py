@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 from tuner.backends.base import Params
-from tuner.config import StudyConfig
 from tuner.errors import TunerError, one_line
 from tuner.search.attempt import FOLD_STEP, Attempt
 from tuner.search.proposer import Proposer
@@ -16,11 +15,13 @@ from tuner.search.race import Race
 from tuner.search.setup import Setup
 from tuner.search.shipping import Shipping
 from tuner.search.timetable import Timetable
+from tuner.store.cards import Card
 from tuner.training.fitting import Fit, Job, fit
+from tuner.training.recipe import stores_rows
 from tuner.training.trial import OUT_OF_TIME, Trial
 
 _FAILURES_IN_A_ROW = 8
-_USUAL_STOPPING = {name: StudyConfig.model_fields[name].default for name in ("patience", "tolerance", "max_rounds")}
+_STOPPING_SETTINGS = ("patience", "tolerance", "max_rounds")
 
 
 def _is_fair_to(trial: Trial, rounds: int) -> bool:
@@ -48,7 +49,7 @@ class Search:
         self._to_check: deque[tuple[Params, int]] = deque()
         self._active: list[Attempt] = []
         self._jobs: dict[Future[Fit], tuple[Attempt, int]] = {}
-        self._stops_as_usual = all(getattr(self.config, name) == value for name, value in _USUAL_STOPPING.items())
+        self._champions_stopping: dict[str, Any] = {}  # it is checked under the rules that it was made under
         self._counted = sum(trial.state != "failed" for trial in history)
         self._failures_in_a_row = 0
         setup.costs.observe(history, self.shipping.train_rows)
@@ -56,21 +57,46 @@ class Search:
     def recall(self, restore: Callable[[Trial], None]) -> None:
         """Enter the complete trials of earlier runs, as far as `restore` can bring their predictions back."""
         for trial in self.trials:
-            if trial.state == "complete":
-                restore(trial)
-                if trial.valid is not None:
-                    self._enter(trial)
+            if trial.state != "complete" or self._is_retired(trial):
+                continue
+            restore(trial)
+            if not trial.hides_rare_rows:
+                trial.member = None  # it may be refitted, but never ship as it is
+            if trial.valid is not None:
+                self._enter(trial)
+        if self.config.trials and not self.race.contenders and any(map(self._is_retired, self.trials)):
+            self._counted = min(self._counted, self.config.trials - 1)
 
-    def run(self, champion: list[tuple[Params, int]]) -> None:
-        """`champion`'s members, with their rounds, are checked first."""
-        known = [
-            trial
-            for trial in self.race.contenders
-            for params, rounds in champion
-            if trial.params == params and _is_fair_to(trial, rounds) and self._stops_as_usual
-        ]
-        self.checked += [replace(trial) for trial in known]
-        self._to_check.extend(member for member in champion if all(trial.params != member[0] for trial in known))
+    def _is_retired(self, trial: Trial) -> bool:
+        """Whether a trial of format 1 scored with training rows that its refit would not have."""
+        if stores_rows(trial.params):
+            return not self.setup.space.stores_rows
+        return trial.params["derived"] == "kernel" and not trial.hides_rare_rows
+
+    @property
+    def _stops_like_champion(self) -> bool:
+        return all(getattr(self.config, name) == value for name, value in self._champions_stopping.items())
+
+    def adopt(self, trial: Trial) -> None:
+        """Record a check of the champion as a trial of this study, because it is about to ship."""
+        if trial.number < 0:
+            trial.note = "a configuration of the reigning champion"
+            self._record(trial, {})
+
+    def _queue_checks(self, champion: Card) -> None:
+        self._champions_stopping = {name: champion.settings[name] for name in _STOPPING_SETTINGS}
+        for member in champion.members:
+            params, rounds = member["params"], member["rounds"]
+            known = [trial for trial in self.race.contenders if trial.params == params and _is_fair_to(trial, rounds)]
+            if known and self._stops_like_champion:
+                self.checked.append(replace(known[0]))  # a copy, which keeps its predictions if it leaves the race
+            else:
+                self._to_check.append((params, rounds))
+
+    def run(self, champion: Card | None = None) -> None:
+        """`champion`'s members are checked first."""
+        if champion is not None:
+            self._queue_checks(champion)
         self._fill()
         while self._jobs:
             # Without a clock, results are taken in the order of asking, so that the run can be repeated.
@@ -113,7 +139,7 @@ class Search:
         if self._to_check:
             params, rounds = self._to_check.popleft()
             # It is also a trial if this study could have proposed it, and no listed configuration is waiting.
-            is_trial = has_room and self._stops_as_usual and not self.proposer.asked_for
+            is_trial = has_room and self._stops_like_champion and not self.proposer.asked_for
             is_trial = is_trial and self.setup.space.contains(params) and self.proposer.is_new(params)
             attempt = Attempt(params, self.proposer.adopt(params) if is_trial else None, protected_rounds=rounds)
         else:
@@ -132,8 +158,11 @@ class Search:
         if attempt.protected_rounds:
             stopping = self.setup.stopping(params, seconds=1.5 * timetable.allowance().most, deadline=timetable.ends)
             if stopping.early:
-                usual: dict[str, Any] = _USUAL_STOPPING | {"max_rounds": round(1.3 * attempt.protected_rounds) + 5}
-                stopping = replace(stopping, **usual)
+                rules = self._champions_stopping
+                most_rounds = min(round(1.3 * attempt.protected_rounds) + 5, rules["max_rounds"])
+                stopping = replace(
+                    stopping, max_rounds=most_rounds, patience=rules["patience"], tolerance=rules["tolerance"]
+                )
         else:
             expected = self.setup.costs.fit_seconds(params, self.shipping.train_rows)
             pruning = self.race.limits_within(fold) if self._may_prune(attempt, expected) else {}
@@ -176,26 +205,28 @@ class Search:
     def _finish(self, attempt: Attempt, state: str, note: str = "") -> None:
         self._active.remove(attempt)
         trial = attempt.record(self.problem, state, note)
-        if attempt.protected_rounds and state == "complete" and _is_fair_to(trial, attempt.protected_rounds):
-            self.checked.append(replace(trial, member=None))
-        if attempt.asked is None:
-            return
         if trial.member is not None:
             self.shipping.measure(trial, trial.member)
-            if self.shipping.load([trial]) > 1:
+            if attempt.asked is not None and self.shipping.load([trial]) > 1:
                 self.proposer.asked_for.appendleft(self.shipping.smaller(trial))
                 trial = attempt.record(self.problem, "pruned", "its model would be over max_predict_ms or max_model_mb")
-        trial.number, trial.finished_at = len(self.trials), self.budget.elapsed
-        self.trials.append(trial)
-        self._counted += trial.state != "failed"
-        self._failures_in_a_row = self._failures_in_a_row + 1 if trial.state == "failed" else 0
-        self.setup.costs.observe([trial], self.shipping.train_rows)
-        self.proposer.tell(attempt.asked, trial)
-        self.on_trial(trial, attempt.stages)
-        if trial.state == "complete":
+        if attempt.asked is not None:
+            self._counted += trial.state != "failed"
+            self._failures_in_a_row = self._failures_in_a_row + 1 if trial.state == "failed" else 0
+            self.setup.costs.observe([trial], self.shipping.train_rows)
+            self.proposer.tell(attempt.asked, trial)
+            self._record(trial, attempt.stages)
+        if attempt.protected_rounds and trial.state == "complete" and _is_fair_to(trial, attempt.protected_rounds):
+            self.checked.append(replace(trial))
+        if attempt.asked is not None and trial.state == "complete":
             self._enter(trial)
         if self._failures_in_a_row >= _FAILURES_IN_A_ROW and self.config.trials:
             raise TunerError(f"{self._failures_in_a_row} trials in a row failed. {self._reasons()}")
+
+    def _record(self, trial: Trial, stages: dict[int, float]) -> None:
+        trial.number, trial.finished_at = len(self.trials), self.budget.elapsed
+        self.trials.append(trial)
+        self.on_trial(trial, stages)
 
     def _enter(self, trial: Trial) -> None:
         self.race.enter(trial)

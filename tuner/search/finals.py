@@ -37,20 +37,24 @@ class Winners:
 class Finals:
     """Chooses the blend and starts its refits. `winners` waits for them."""
 
-    def __init__(self, search: Search, other_seconds: float) -> None:
+    def __init__(self, search: Search, other_seconds: float, rivals: list[Blend]) -> None:
+        """One of `rivals` ships in place of the search's own blend if it is better on the folds."""
         self.search, self.problem, self.shipping = search, search.problem, search.shipping
         budget, self.pool = search.budget, search.setup.pool
         seconds = max(budget.left() - other_seconds, 0.05)
         if budget.interrupted.is_set():
             seconds = min(max(seconds, 2), _INTERRUPTED_SECONDS)
         self.deadline = time.time() + other_seconds + 1.02 * seconds + _GRACE_SECONDS
-        self.best = search.race.contenders[0]
-        self.blend = choose_blend(
-            self.problem,
-            search.race.rows,
-            search.race.contenders,
-            lambda trials: self.shipping.allows(trials, 0.9 * seconds),
-        )
+
+        def can_ship(trials: list[Trial]) -> bool:
+            return self.shipping.allows(trials, 0.9 * seconds)
+
+        own = choose_blend(self.problem, search.race.rows, search.race.contenders, can_ship)
+        blends = [own, *(rival for rival in rivals if can_ship(rival.trials))]
+        self.blend = min(blends, key=lambda blend: self.problem.loss(search.race.rows, blend.valid()))
+        self.best = search.race.contenders[0] if self.blend is own else min(self.blend.trials, key=lambda t: t.loss)
+        for trial in self.blend.trials:
+            search.adopt(trial)
         # Sums over several threads do not repeat exactly, and small tables gain nothing from them.
         may_thread = budget.timed and not search.config.scheduler and len(self.problem.target) > 5000
         self._threads = max(self.pool.size // len(self.blend.trials), 1) if may_thread else 1
@@ -120,6 +124,5 @@ def assembled(problem: Problem, data: Dataset, blend: Blend, members: dict[Trial
     ]
     tilt = problem.scorer.best_tilt(problem.target[rows], raw * factor, problem.weights(rows))
     intervals = None if data.classes else error_quantiles(problem.target[rows], raw[:, 0])
-    return Model(
-        data.schema, weighted, data.classes, tilt, intervals, problem.scorer.metric.floor, {"target": data.target_name}
-    )
+    about = {"target": data.target_name, "hides_rare_rows": True}
+    return Model(data.schema, weighted, data.classes, tilt, intervals, problem.scorer.metric.floor, about)

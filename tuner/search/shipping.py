@@ -41,7 +41,8 @@ class Shipping:
         self.growth = (len(problem.splits.refit) / self.train_rows) ** 0.4  # more rows bear more rounds
 
     def final_params(self, trial: Trial) -> Params:
-        rounds = min(max(round(trial.rounds * self.growth), 1), self.config.max_rounds)
+        most_rounds = max(self.config.max_rounds, trial.rounds)  # a champion's member was made under its own cap
+        rounds = min(max(round(trial.rounds * self.growth), 1), most_rounds)
         return {"n_estimators": rounds} | trial.params
 
     def refinement(self, trial: Trial, at_most: float) -> float:

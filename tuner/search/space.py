@@ -12,7 +12,7 @@ from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.errors import TunerError, did_you_mean
 from tuner.losses import LOSSES
-from tuner.training.recipe import RECIPE_CHOICES
+from tuner.training.recipe import RECIPE_CHOICES, stores_rows
 from tuner.training.scoring import Scorer
 from tuner.training.screening import SCREENED_COLUMNS
 from tuner.training.trial import CHOICES
@@ -84,6 +84,8 @@ class Space:
         self.listed = [self._candidate(wanted) for wanted in config.candidates]  # to be tried first
         if config.sampler == "grid" and not (config.candidates and self._lists_nothing()):
             self.listed += self._grid()
+        choices = [*self.listed, *({"derived": derived} for derived in self.options("derived"))]
+        self.stores_rows = any(map(stores_rows, choices)) and not self._monotone
 
     def options(self, name: str) -> list[Any]:
         dimension: Any = self.dimensions[name]
@@ -157,6 +159,9 @@ class Space:
     def _default_dimensions(self, scorer: Scorer) -> dict[str, BaseDistribution]:
         dimensions = {name: n.between(*n.searched, n.log) for name, n in NUMBERS.items() if n.searched}
         dimensions |= {name: CategoricalDistribution(options) for name, options in self._choices.items()}
+        dimensions["derived"] = CategoricalDistribution(
+            [derived for derived in self._choices["derived"] if not stores_rows({"derived": derived})]
+        )
         dimensions["loss"] = CategoricalDistribution(
             [loss for loss in scorer.metric.losses if loss in self._choices["loss"]]
         )
@@ -208,7 +213,7 @@ class Space:
 
     def _unusable(self, name: str) -> str | None:
         if self.losses_of(name):
-            return None
+            return get_backend(name).obstacle
         return (
             f"has none of the losses {', '.join(self.options('loss'))}" + " with monotone constraints" * self._monotone
         )

@@ -5,6 +5,7 @@ This module imports nothing heavy, so that workers can start while the coordinat
 
 import gc
 import importlib
+import multiprocessing
 import os
 import queue
 import signal
@@ -12,20 +13,22 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 import cloudpickle
 import loky
 import psutil
-from loky.backend import resource_tracker
+
+from tuner.guest import environment_defaults
 
 _IDLE_SECONDS = 120  # workers stay for the next study, since importing the libraries takes a second or two
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # or loky takes the kept folds for a leak
+# loky's tracker starts with the first executor. It frees semaphores after an abrupt exit, and would warn about each.
+_QUIET_TRACKER = {"PYTHONWARNINGS": "ignore"}
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -51,13 +54,15 @@ class WorkerCrashError(RuntimeError):
     pass
 
 
-@cache
-def _start_quiet_tracker() -> None:
-    """loky's tracker frees semaphores after an abrupt exit, which is its job, and would warn the user about each."""
-    before = os.environ.get("PYTHONWARNINGS", "")
-    os.environ["PYTHONWARNINGS"] = "ignore"
-    resource_tracker.ensure_running()
-    os.environ["PYTHONWARNINGS"] = before
+@contextmanager
+def allowing_children() -> Iterator[None]:
+    """Python forbids children to a pool's worker, lest they be orphaned. Ours leave with their parent."""
+    process = multiprocessing.current_process()
+    was_daemon, process.daemon = process.daemon, False
+    try:
+        yield
+    finally:
+        process.daemon = was_daemon
 
 
 class _Worker:
@@ -65,14 +70,24 @@ class _Worker:
         self.start()
 
     def start(self) -> None:
-        _start_quiet_tracker()
-        self.executor = loky.ProcessPoolExecutor(
-            1, timeout=_IDLE_SECONDS, initializer=_set_up, initargs=(os.getpid(),), env=_ONE_THREAD | _NO_RESTARTS
-        )
+        with environment_defaults(_QUIET_TRACKER):
+            self.executor = loky.ProcessPoolExecutor(
+                1, timeout=_IDLE_SECONDS, initializer=_set_up, initargs=(os.getpid(),), env=_ONE_THREAD | _NO_RESTARTS
+            )
         self.pid = self.executor.submit(os.getpid)
 
 
 _spare: "queue.SimpleQueue[_Worker]" = queue.SimpleQueue()
+
+
+def _disown_spare_workers() -> None:
+    """A forked child inherits its parent's workers, but not the threads that talk to them."""
+    global _spare
+    _spare = queue.SimpleQueue()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_spare_workers)
 
 
 def core_count(n_jobs: int | None) -> int:
@@ -135,6 +150,10 @@ class LocalPool:
         self._dispatcher.shutdown(wait=False, cancel_futures=True)
         sound = [worker for worker in self._workers if worker not in self._busy]
         self.abandon()
+        if multiprocessing.parent_process() is not None:  # such a process cannot end until its children have
+            for worker in self._workers:
+                worker.executor.shutdown(kill_workers=True)
+            return
         for worker in sound:
             with suppress(loky.BrokenProcessPool):
                 worker.executor.submit(_forget)
@@ -158,7 +177,8 @@ class _NoProblemError(Exception):
 
 
 def _set_up(parent_id: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the coordinator decides what Ctrl-C means
+    for number in (signal.SIGINT, signal.SIGTERM):  # the coordinator decides what they mean
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_leave_with, args=(parent_id,), daemon=True).start()
     warnings.simplefilter("ignore")
     gc.disable()  # nothing that is imported becomes garbage

@@ -1,95 +1,73 @@
 """The connection to MLflow. It uses explicit ids throughout, and leaves the caller's active run and URI alone."""
 
-import logging
-import os
-import sqlite3
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy
 
 from tuner.errors import TunerError, one_line, redact
-from tuner.store.databases import tune_sqlite
-from tuner.store.home import read_json, store_lock, write_json
-from tuner.store.uris import local_database, local_uri, sqlite_url, tracking_uri
+from tuner.guest import environment_defaults, quiet_libraries
+from tuner.store import local_store
+from tuner.store.outages import UnavailableError, asking_mlflow
+from tuner.store.schema_versions import require_current, revision_at
+from tuner.store.uris import is_database, local_database, local_uri, registry_uri, tracking_uri
 
-QUIET_ENVIRONMENT = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_MODEL_CATALOG_URI": "",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    # The defaults would wait minutes for a server that is away. A missed write is caught up later.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
-}
-os.environ.update(QUIET_ENVIRONMENT | {name: os.environ[name] for name in QUIET_ENVIRONMENT if name in os.environ})
+with quiet_libraries:  # it reads some of these settings as it is imported
+    from mlflow import MlflowClient, MlflowException
 
-from mlflow import MlflowClient, MlflowException  # noqa: E402  (it reads the environment as it is imported)
-
-for _chatty in ("mlflow.store", "alembic", "urllib3.connectionpool"):
-    logging.getLogger(_chatty).setLevel(logging.ERROR)
-
-_LOCATIONS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "logged_models": ["artifact_location"],
-    "model_versions": ["storage_location", "source"],
-}
+_NO_KEPT_CONNECTIONS = {"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}
 
 
 def connect() -> MlflowClient:
-    if tracking_uri() != local_uri():
-        return _client(tracking_uri())
-    with store_lock():
-        database = local_database()
-        if not database.exists():
-            _create(database)
-        _follow_move(database)
-        return _client(local_uri())
+    for uri in {tracking_uri(), registry_uri()}:
+        if uri == local_uri():
+            local_store.prepare(local_database())
+        elif is_database(uri) and _exists(uri):
+            require_current(revision_at(uri), uri)
+    try:
+        return _client(tracking_uri(), registry_uri())
+    except MlflowException as error:
+        raise _unusable(error) from None
 
 
 def open_tracking() -> None:
-    """Create the store if need be, and refuse a URI that can never work. A server that is away is no error."""
+    """Create the store if need be, and refuse a URI that can never work. A store that is away is no error."""
     try:
-        connect()
-    except (MlflowException, sqlalchemy.exc.ArgumentError, ImportError) as error:
-        raise TunerError(
-            f"MLflow cannot use {redact(tracking_uri())} ({one_line(error)}). Check MLFLOW_TRACKING_URI."
-        ) from None
+        with suppress(UnavailableError), asking_mlflow():
+            connect()
+    except (sqlalchemy.exc.ArgumentError, ImportError) as error:
+        raise _unusable(error) from None
+
+
+def _unusable(error: Exception) -> TunerError:
+    return TunerError(f"MLflow cannot use {redact(tracking_uri())} ({one_line(error)}). Check MLFLOW_TRACKING_URI.")
+
+
+def _exists(uri: str) -> bool:
+    url = sqlalchemy.make_url(uri)
+    return url.get_backend_name() != "sqlite" or Path(url.database or "").exists()
 
 
 @cache
-def _client(uri: str) -> MlflowClient:
-    client = MlflowClient(uri, uri)
-    if uri == local_uri():
-        tune_sqlite(client._tracking_client.store.engine)
+def _client(tracking: str, registry: str) -> MlflowClient:
+    # MLflow keeps its engines for the life of the process. With no connection kept, the file may be replaced.
+    with environment_defaults(_NO_KEPT_CONNECTIONS if local_uri() in (tracking, registry) else {}):
+        client = MlflowClient(tracking, registry)
+        if registry == local_uri():
+            client.search_registered_models(max_results=1)  # the registry's engine is made at first use
     return client
 
 
-def _create(database: Path) -> None:
-    """Under another name until it is whole, because a half-migrated database never opens again."""
-    from mlflow.store.db.utils import _initialize_tables
-
-    draft = database.with_suffix(".draft")
-    draft.unlink(missing_ok=True)
-    engine = sqlalchemy.create_engine(sqlite_url(draft))
-    sqlalchemy.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=OFF"))
-    _initialize_tables(engine)
-    engine.dispose()
-    draft.replace(database)
-    if _client.cache_info().currsize:  # a deleted store of this name may still be open in this process
-        _client(local_uri())._tracking_client.store.engine.dispose()
+def is_absent(error: MlflowException) -> bool:
+    return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND")
 
 
-def _follow_move(database: Path) -> None:
-    """MLflow stores absolute artifact paths. After the folder has moved, point them at its new place."""
-    marker, here = database.with_name("location.json"), database.parent.as_uri() + "/"
-    there = read_json(marker)
-    if there == here:
-        return
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        for table, column in ((table, column) for table, columns in _LOCATIONS.items() for column in columns if there):
-            update = f"UPDATE {table} SET {column} = ? || substr({column}, ?) WHERE substr({column}, 1, ?) = ?"
-            connection.execute(update, (here, len(there) + 1, len(there), there))
-    write_json(marker, here)
+def all_pages(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
+    page = search(*arguments, **options)
+    yield from page
+    while page.token:
+        page = search(*arguments, **options, page_token=page.token)
+        yield from page

@@ -1,7 +1,6 @@
-"""Opening the two databases."""
+"""Opening Optuna's storage."""
 
-import sqlite3
-from contextlib import closing
+import os
 from functools import cache
 from typing import Any
 
@@ -9,31 +8,43 @@ import optuna
 import sqlalchemy
 
 from tuner.errors import TunerError, one_line, redact
-from tuner.store.home import home, store_lock
+from tuner.store.home import Run, home, store_lock
 from tuner.store.rdb import BulkStorage
+from tuner.store.sqlite_files import BUSY_SECONDS, absorb_log, remove_leftovers
 from tuner.store.uris import sqlite_url
 
-optuna.logging.set_verbosity(optuna.logging.WARNING)
+_CONNECT_SECONDS = 10
 
 
-def tune_sqlite(engine: sqlalchemy.Engine) -> None:
-    """With a write-ahead log, readers such as the UI never block a writer, and a commit need not wait for the disk."""
-    with closing(sqlite3.connect(str(engine.url.database), timeout=60)) as connection:
-        connection.execute("PRAGMA journal_mode=WAL")
+def engine_options(url: sqlalchemy.URL) -> dict[str, Any]:
+    if url.get_backend_name() == "sqlite":  # no connection is kept, so the file may be replaced between calls
+        return {"poolclass": sqlalchemy.NullPool, "connect_args": {"timeout": BUSY_SECONDS}}
+    has_timeout = url.get_backend_name() in ("postgresql", "mysql") and url.get_driver_name() != "pg8000"
+    return {"pool_pre_ping": True, "connect_args": {"connect_timeout": _CONNECT_SECONDS} if has_timeout else {}}
 
-    def on_connect(connection: Any, _: Any) -> None:
-        connection.execute("PRAGMA synchronous=NORMAL")
 
-    sqlalchemy.event.listen(engine, "connect", on_connect)
-    engine.dispose()
+def storage_of(run: Run, given: str | None) -> str | None:
+    """A run remembers its storage URL, but never a password."""
+    remembered = run.settings.get("storage")
+    if given and redact(given) == remembered:
+        return given
+    if remembered and "***" in remembered:
+        raise TunerError(
+            f"This study is stored in {remembered}. Give that URL with its password, as --storage or TUNER_STORAGE."
+        )
+    return remembered
 
 
 def open_storage(url: str | None) -> optuna.storages.RDBStorage:
+    own = home() / "optuna.db"
     try:
         with store_lock():
-            if url is None and not (home() / "optuna.db").exists():
+            if url is None and own.exists():
+                absorb_log(own)
+            elif url is None:
+                remove_leftovers(own)
                 _storage.cache_clear()
-            return _storage(url or sqlite_url(home() / "optuna.db"))
+            return _storage(url or sqlite_url(own), os.getpid())
     except (sqlalchemy.exc.SQLAlchemyError, ImportError, ValueError) as error:
         remedy = (
             "Install the `distributed` extra for PostgreSQL." if isinstance(error, ImportError) else "Check `storage`."
@@ -44,14 +55,9 @@ def open_storage(url: str | None) -> optuna.storages.RDBStorage:
 
 
 @cache
-def _storage(url: str) -> optuna.storages.RDBStorage:
+def _storage(url: str, process_id: int) -> optuna.storages.RDBStorage:
+    """One for each process, since a forked child must not use its parent's connections."""
     parsed = sqlalchemy.make_url(url)
     if parsed.drivername in ("postgresql", "postgres"):
         parsed = parsed.set(drivername="postgresql+psycopg")
-    options = {"sqlite": {"timeout": 60}, "postgresql": {"connect_timeout": 10}}.get(parsed.get_backend_name(), {})
-    storage = BulkStorage(
-        parsed.render_as_string(hide_password=False), engine_kwargs={"pool_pre_ping": True, "connect_args": options}
-    )
-    if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
-        tune_sqlite(storage.engine)
-    return storage
+    return BulkStorage(parsed.render_as_string(hide_password=False), engine_kwargs=engine_options(parsed))

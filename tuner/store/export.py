@@ -10,13 +10,13 @@ import numpy as np
 
 from tuner.data.column_types import describe
 from tuner.errors import TunerError
-from tuner.runtime.features import Coordinates
+from tuner.runtime.features import Kernel, Neighbours
 from tuner.runtime.files import load_model, save_model
 from tuner.runtime.model import Model
 from tuner.store.packaging import copy_runtime, requirements
 
 _MARK = "# Written by `tuner export`."
-_OURS = {"__init__.py", "runtime", "model", "requirements.txt", "pyproject.toml", "README.md"}
+_OURS = {"__init__.py", "runtime", "model", "requirements.txt", "pyproject.toml", "README.md", ".gitattributes"}
 _INIT = f'''{_MARK}
 """A trained model. `load().predict(rows)` scores raw rows; README.md describes the inputs."""
 
@@ -88,6 +88,7 @@ def export(model: Model, folder: Path) -> None:
             "requirements.txt": "\n".join(needs) + "\n",
             "pyproject.toml": project,
             "README.md": _card(model, folder.name),
+            ".gitattributes": "model/* -text\n",  # git must not change the line ends of files with checksums
         }
         for name, text in texts.items():
             (draft / name).write_text(text, encoding="utf-8")
@@ -98,7 +99,8 @@ def export(model: Model, folder: Path) -> None:
 
 
 def holds_rows(model: Model) -> bool:
-    return any(isinstance(step, Coordinates) for member in model.members for step in member.features.steps)
+    kinds = Neighbours if model.about.get("hides_rare_rows") else Neighbours | Kernel  # format 1's centres were rows
+    return any(isinstance(step, kinds) for member in model.members for step in member.features.steps)
 
 
 def _is_replaceable(folder: Path) -> bool:
@@ -120,9 +122,9 @@ def _card(model: Model, package: str) -> str:
         f"{score['low']:.5g} to {score['high']:.5g}).",
         f"The verdict was `{about['verdict']}`. It was trained on {about['rows']:,} rows, with data "
         f"fingerprint `{about['fingerprint']}`.\n",
-        "Its files hold the levels of each category"
-        + ", and rescaled training rows for its distance features" * holds_rows(model)
-        + ". Share them as you would the data.\n",
+        "Its files hold rescaled training rows, for its distance features. Share them as you would the data.\n"
+        if holds_rows(model)
+        else "Its files hold trees, the names of categories' levels and summaries such as averages, but no row.\n",
         f"## Inputs\n\n{inputs}\n",
         "## Versions\n\n"
         + ", ".join(

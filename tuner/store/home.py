@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import time
 import uuid
 from collections.abc import Iterator
@@ -16,7 +15,8 @@ import filelock
 from tuner.config import check_name
 from tuner.errors import TunerError, did_you_mean
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PARENT = "parent"  # among trial numbers, it stands for the run itself
 
 
 def home() -> Path:
@@ -26,9 +26,12 @@ def home() -> Path:
 def write_json(path: Path, content: Any) -> None:
     """Whole or not at all, whenever the process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.draft")
-    draft.write_text(json.dumps(content), encoding="utf-8")
-    draft.replace(path)
+    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.draft")
+    try:
+        draft.write_text(json.dumps(content), encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_json(path: Path) -> Any:
@@ -65,6 +68,12 @@ class Run:
         """What turns a loss back into a score: for the metric, and for its guide."""
         return -1 if self.metric["maximise"] else 1, -1 if self.metric["guide_maximise"] else 1
 
+    def takes_alias_from(self, run_key: str | None) -> bool:
+        """Whether this finished run displaces that run's model, or with None, takes a free alias."""
+        if self.outcome.get("leaves_alias"):
+            return False
+        return run_key in (None, self.key, self.outcome["at_least_as_good_as"])
+
 
 @dataclass
 class Mirrored:
@@ -76,6 +85,13 @@ class Mirrored:
     versions: dict[str, str] = field(default_factory=dict)  # champion, single
     promoted: bool = False
     complete: bool = False
+    registry_uri: str | None = None  # without its password, and only if it is not the tracking store
+    lost_runs: dict[str, str] = field(default_factory=dict)  # ids that MLflow forgot, whose artifacts may remain
+    is_restoring: bool = False  # MLflow had its versions, and lost them
+
+    @property
+    def was_registered(self) -> bool:
+        return bool(self.versions) or self.is_restoring
 
 
 @dataclass(frozen=True)
@@ -97,6 +113,10 @@ class StudyFolder:
     @property
     def artifacts(self) -> Path:
         return self.root / "artifacts" / self.name
+
+    @property
+    def wrappers(self) -> Path:
+        return self.path / "wrappers"
 
     def generation_path(self, generation: int) -> Path:
         return self.path / "generations" / str(generation)
@@ -128,14 +148,13 @@ class StudyFolder:
     def save_mirrored(self, run: Run, mirrored: Mirrored) -> None:
         write_json(self.run_path(run) / "mlflow.json", asdict(mirrored))
 
-    def last_known_champion(self) -> Run | None:
-        """MLflow's alias decides. This copy serves when it cannot be asked."""
-        key = read_json(self.path / "champion.json")
-        finished = [run for run in self.runs() if run.state == "finished"]
-        return next((run for run in finished if run.key == key), finished[0] if finished else None)
+    def remembered_champion(self) -> str | None:
+        """The key of the run that last held the alias. `aliases.resolve` is the place to ask which does now."""
+        return read_json(self.path / "champion.json")
 
     def remember_champion(self, key: str) -> None:
-        write_json(self.path / "champion.json", key)
+        if self.path.exists() and key != self.remembered_champion():
+            write_json(self.path / "champion.json", key)
 
     def disk_bytes(self) -> int:
         return folder_bytes(self.path) + folder_bytes(self.artifacts)
@@ -155,10 +174,6 @@ class StudyFolder:
             yield
         finally:
             lock.release()
-
-    def remove(self) -> None:
-        for folder in (self.artifacts, self.path):
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 def study_names() -> list[str]:

@@ -1,18 +1,15 @@
-"""Where a new run belongs: under which name, in which generation, and whether it resumes a killed one."""
+"""Where a new run belongs: in which generation, and whether it resumes a killed one."""
 
 import hashlib
 import json
 import shutil
-from itertools import count
 
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.data.splits import Splits
-from tuner.errors import TunerError
 from tuner.store.home import Run, StudyFolder
 from tuner.store.packaging import installed_versions
-from tuner.store.registry import CARD_COLUMNS, Champion, reigning_champion
-from tuner.store.uris import recorded_uri
+from tuner.store.uris import is_tracked_here, recorded_uri
 from tuner.training.scoring import Scorer
 
 # Scores stay comparable whatever these are. The table itself enters by its content.
@@ -21,6 +18,8 @@ _FREE_SETTINGS = {
     "validation",
     "test",
     "name",
+    "experiment",
+    "promote",
     "time_budget",
     "trials",
     "n_jobs",
@@ -28,28 +27,6 @@ _FREE_SETTINGS = {
     "max_members",
     "pruning",
 }
-
-
-def find_study(config: StudyConfig, data: Dataset) -> StudyFolder:
-    """A table with another target, or mostly other columns, never takes over a name."""
-    for number in count(1):
-        study = StudyFolder(config.name or config.default_name + f"-{number}" * (number > 1))
-        champion, runs = reigning_champion(study), [run for run in study.runs() if run.state != "failed"]
-        owner = champion or (Champion.of(runs[-1]) if runs else None)
-        if owner is None or _is_same_problem(owner, data):
-            return study
-        if config.name:
-            raise TunerError(
-                f"The name {config.name!r} belongs to a study that predicts {owner.target!r} from other columns or as "
-                f"another task. Choose another `name`, or first run `tuner delete {config.name}`."
-            )
-    raise AssertionError
-
-
-def _is_same_problem(owner: Champion, data: Dataset) -> bool:
-    shared = len(set(owner.columns) & set(data.roles) - {owner.target})
-    inputs = max(len(set(owner.columns) - {owner.target}), min(len(data.roles) - 1, CARD_COLUMNS))
-    return (owner.target, owner.is_classifier) == (data.target_name, bool(data.classes)) and shared >= inputs / 2
 
 
 def begin_run(study: StudyFolder, config: StudyConfig, data: Dataset, scorer: Scorer, splits: Splits) -> Run:
@@ -77,7 +54,7 @@ def begin_run(study: StudyFolder, config: StudyConfig, data: Dataset, scorer: Sc
     same = [run for run in runs if run.data["generation_key"] == summary["generation_key"]]
     for run in runs:
         if run.state == "running":
-            if run in same and run is runs[-1] and (run.settings, run.tracking_uri) == (settings, recorded_uri()):
+            if run in same and run is runs[-1] and settings | run.settings == settings and is_tracked_here(run):
                 return run
             run.state = "killed"
             study.save(run)

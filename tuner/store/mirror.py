@@ -6,133 +6,157 @@ import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from tuner.errors import one_line
+from tuner.errors import TunerError, one_line, redact
+from tuner.store import tags
 from tuner.store.client import MlflowClient, connect
+from tuner.store.experiments import logged_runs, open_experiment
 from tuner.store.home import Run, StudyFolder
-from tuner.store.pyfunc import log_model
+from tuner.store.outages import asking_mlflow
+from tuner.store.pyfunc import log_folders, log_model
 from tuner.store.registry import register
-from tuner.store.uris import recorded_uri, tracking_uri
+from tuner.store.uris import is_tracked_here, local_uri, registry_uri, tracking_uri
 from tuner.training.trial import Trial
 
 # isort: split
-from mlflow import MlflowException
 from mlflow.entities import Metric, Param, RunInfo, RunTag
 
-_STATUS = {"finished": "FINISHED", "failed": "FAILED", "killed": "KILLED"}
+# A run that is still "running" when it is delivered has lost its process. The same command resumes it.
+_STATUS = {"finished": "FINISHED", "failed": "FAILED", "killed": "KILLED", "running": "KILLED"}
 _RETRY_SECONDS = 2
 _STALL_SECONDS = 10
 
 
 class Mirror:
-    """Copies one run to MLflow. `trials` may grow meanwhile."""
+    """Copies one run to MLflow. `trials` may grow meanwhile. Once the run has ended, its models go before any trial."""
 
     def __init__(self, study: StudyFolder, run: Run, trials: Sequence[Trial]) -> None:
         self.study, self.run, self.trials = study, run, trials
         self.state = study.mirrored(run)
-        self.problem = "it does not answer"
+        self.problem = f"MLflow at {redact(tracking_uri())} is slow to answer"
         self.cpu_seconds = 0.0
         self._unfinished: dict[str, RunInfo] | None = None  # child runs that a failure cut short; None until looked up
         self._copied = 0
-        self._wake, self._closing = threading.Event(), False
+        self._has_ended = self._is_delivered = False
+        self._deadline = math.inf  # for trials, once the run has ended
+        self._wake = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._last_progress = time.time()
 
     def start(self) -> None:
+        self.state.complete = False
+        self.study.save_mirrored(self.run, self.state)
         self._thread.start()
 
     def notify(self) -> None:
         self._wake.set()
 
-    def stop(self) -> None:
-        """Have the thread copy what is left and end."""
-        self._closing, self._last_progress = True, time.time()
-        self._wake.set()
-
-    def close(self) -> bool:
+    def close(self, deadline: float, patience: float = _STALL_SECONDS) -> bool:
         """Wait for the copy while it makes progress. True if MLflow has everything."""
-        self.stop()
-        while self._thread.is_alive() and time.time() - self._last_progress < _STALL_SECONDS:
-            self._thread.join(0.2)
+        self._end(deadline)
+        while self._thread.is_alive() and time.time() - self._last_progress < patience:
+            self._thread.join(0.1)
         return self.state.complete
+
+    def catch_up(self, deadline: float = math.inf) -> bool:
+        """Copy a run that has ended, in this thread. False if MLflow failed."""
+        self._end(deadline)
+        return self._copy()
+
+    def _end(self, deadline: float) -> None:
+        # The local store is never so slow that leaving trials for later would be worth it.
+        self._deadline = math.inf if tracking_uri() == local_uri() else deadline
+        self._has_ended, self._last_progress = True, time.time()
+        self._wake.set()
 
     def _follow(self) -> None:
         while True:
             self._wake.clear()
-            is_last = self._closing
-            is_level = self.catch_up(finish=is_last)
+            is_last = self._has_ended
+            is_level = self._copy()
             self.cpu_seconds = time.thread_time()
             if is_last:
                 return
             self._wake.wait(None if is_level else _RETRY_SECONDS)
-            while not (is_level or self._closing) and time.time() - self._last_progress < _RETRY_SECONDS:
+            while not (is_level or self._has_ended) and time.time() - self._last_progress < _RETRY_SECONDS:
                 time.sleep(0.1)
 
-    def catch_up(self, finish: bool = True) -> bool:
+    def _copy(self) -> bool:
         try:
-            client = connect()
-            unfinished = self._unfinished = self._open(client) if self._unfinished is None else self._unfinished
-            while self._copied < len(self.trials):
-                trial = self.trials[self._copied]
-                if trial.run == self.run.number and str(trial.number) not in self.state.trial_runs:
-                    self.state.trial_runs[str(trial.number)] = self._log_trial(
-                        client, trial, unfinished.get(str(trial.number))
-                    )
-                self._copied, self._last_progress = self._copied + 1, time.time()
-            if finish and self.run.state != "running":
-                self._finish(client)
-            if finish:
-                self.study.save_mirrored(self.run, self.state)
+            with asking_mlflow():
+                if self._unfinished is None:
+                    self._client = connect()
+                    self._unfinished = self._open(self._client)
+                self._copy_in_order(self._client, self._unfinished)
         except Exception as error:
-            self.problem, self._unfinished, self._last_progress = one_line(error), None, time.time()
+            self.problem = str(error).rstrip(".") if isinstance(error, TunerError) else one_line(error)
+            self._unfinished, self._last_progress = None, time.time()
             return False
         return True
 
+    def _copy_in_order(self, client: MlflowClient, unfinished: dict[str, RunInfo]) -> None:
+        while True:
+            if self._has_ended and not self._is_delivered:
+                self._deliver(client)
+            if self._copied == len(self.trials) or (self._is_delivered and time.time() > self._deadline):
+                break
+            trial = self.trials[self._copied]
+            number = str(trial.number)
+            if trial.run == self.run.number and number not in self.state.trial_runs:
+                self.state.trial_runs[number] = self._log_trial(client, trial, unfinished.get(number))
+            self._copied, self._last_progress = self._copied + 1, time.time()
+        if self._is_delivered:
+            own = {str(trial.number) for trial in self.trials if trial.run == self.run.number}
+            self.state.complete = own <= set(self.state.trial_runs)
+            self.study.save_mirrored(self.run, self.state)
+
     def _open(self, client: MlflowClient) -> dict[str, RunInfo]:
         run, state = self.run, self.state
-        state.experiment_id = _experiment(client, self.study)
-        found = client.search_runs([state.experiment_id], f"tags.`tuner.run` = '{run.key}'", max_results=1000)
-        known = list(found)
-        while found.token:
-            found = client.search_runs(
-                [state.experiment_id], f"tags.`tuner.run` = '{run.key}'", max_results=1000, page_token=found.token
-            )
-            known += found
-        by_trial = {other.data.tags.get("tuner.trial"): other.info for other in known}
-        tags = {"tuner.run": run.key, "data_fingerprint": run.data["fingerprint"]} | {
-            f"version.{k}": v for k, v in run.versions.items()
-        }
-        parent = (
-            by_trial.pop(None, None)
-            or client.create_run(
-                state.experiment_id, _ms(run.started), tags, f"{self.study.name} run {run.number}"
-            ).info
-        )
+        state.experiment_id = open_experiment(client, self.study, run)
+        parent, children = logged_runs(client, state.experiment_id, run)
+        if parent is None:
+            marks = {tags.RUN: run.key, "data_fingerprint": run.data["fingerprint"]}
+            marks |= {f"version.{library}": version for library, version in run.versions.items()}
+            name = f"{self.study.name} run {run.number}"
+            parent = client.create_run(state.experiment_id, _ms(run.started), marks, name).info
+        elif parent.lifecycle_stage == "deleted":
+            client.restore_run(parent.run_id)
+        if parent.status != "RUNNING" and not self._has_ended:
+            client.update_run(parent.run_id, "RUNNING")
         state.run_id = parent.run_id
         stated = {key: value for key, value in run.settings.items() if value not in (None, [], {})}
         client.log_batch(
             parent.run_id,
             params=_params(stated | {"task": run.data["task"], "metric": run.metric["name"], "rows": run.data["rows"]}),
         )
-        state.trial_runs |= {str(number): info.run_id for number, info in by_trial.items() if info.status != "RUNNING"}
+        cut_short = {
+            number: child
+            for number, child in children.items()
+            if child.status == "RUNNING" and child.lifecycle_stage == "active"
+        }
+        state.trial_runs |= {number: child.run_id for number, child in children.items() if number not in cut_short}
         self.study.save_mirrored(run, state)
-        return {str(number): info for number, info in by_trial.items() if info.status == "RUNNING"}
+        return cut_short
 
     def _log_trial(self, client: MlflowClient, trial: Trial, child: RunInfo | None) -> str:
         ended = _ms(self.run.started + trial.finished_at)
         if child is None:
-            tags = {
+            marks = {
                 "mlflow.parentRunId": self.state.run_id,
-                "tuner.run": self.run.key,
-                "tuner.trial": str(trial.number),
+                tags.RUN: self.run.key,
+                tags.TRIAL: str(trial.number),
                 "state": trial.state,
             }
             name = f"trial {trial.number} {trial.params['backend']}" + f" ({trial.state})" * (trial.state != "complete")
             notes = {"mlflow.note.content": trial.note} if trial.note else {}
             child = client.create_run(
-                str(self.state.experiment_id), ended - _ms(trial.seconds), tags | notes, name
+                str(self.state.experiment_id), ended - _ms(trial.seconds), marks | notes, name
             ).info
+        # An upload first reads the run back, which is quick only while it has no metrics.
+        if trial.state == "complete" and (folder := self._model_folder(trial)):
+            log_model(client, child.run_id, "model", folder, self.study.wrappers)
         metric = self.run.metric
         sign, guide_sign = self.run.signs
         figures = {"score": sign * trial.loss, "train_score": sign * trial.train_loss, "seconds": trial.seconds}
@@ -144,54 +168,60 @@ class Mirror:
             ]
         rounds = {"n_estimators": trial.rounds, "fold_rounds": trial.fold_rounds} if trial.fold_rounds else {}
         client.log_batch(child.run_id, metrics, _params(rounds | trial.params))
-        folder = self.study.trial_path(self.run.generation, trial.number) / "model"
-        if trial.state == "complete" and folder.exists():
-            log_model(child, "model", folder, self.study.path / "wrappers")
         client.set_terminated(child.run_id, "FAILED" if trial.state == "failed" else "FINISHED", ended)
         return child.run_id
 
-    def _finish(self, client: MlflowClient) -> None:
+    def _model_folder(self, trial: Trial) -> Path | None:
+        """In the study folder or, if MLflow has forgotten the trial's first run, among that run's artifacts."""
+        folders = [self.study.trial_path(self.run.generation, trial.number) / "model"]
+        if lost := self.state.lost_runs.get(str(trial.number)):
+            folders.append(self.study.artifacts / lost / "artifacts" / "model" / "data")
+        return next((folder for folder in folders if (folder / "model.json").exists()), None)
+
+    def _deliver(self, client: MlflowClient) -> None:
         run, run_id, folder = self.run, str(self.state.run_id), self.study.run_path(self.run)
         ended = _ms(run.started + run.elapsed)
         if run.state == "finished":
+            self._register(client)
             outcome = run.outcome
             figures = {
                 "score": outcome["score"]["value"],
                 "score_low": outcome["score"]["low"],
                 "score_high": outcome["score"]["high"],
             }
-            tags = [RunTag("verdict", outcome["verdict"]), RunTag("mlflow.note.content", _description(run))]
+            marks = [RunTag("verdict", outcome["verdict"]), RunTag("mlflow.note.content", _description(run))]
             best = {f"best.{key}": value for key, value in outcome["best_params"].items()}
-            client.log_batch(run_id, _metrics(figures | outcome["figures"], ended), _params(best), tags)
-            client.log_artifacts(run_id, str(folder / "report"))
-            client.log_artifact(run_id, str(self.study.generation_path(run.generation) / "folds.npz"))
-            if not self.state.versions:
-                for role in outcome["models"]:
-                    log_model(client.get_run(run_id).info, role, folder / role, self.study.path / "wrappers")
-                    self._last_progress = time.time()
-                register(client, self.study, run, self.state)
+            client.log_batch(run_id, _metrics(figures | outcome["figures"], ended), _params(best), marks)
+            if (folder / "report").exists():
+                log_folders(client, run_id, {"": folder / "report"})
+            if (folds := self.study.generation_path(run.generation) / "folds.npz").exists():
+                client.log_artifact(run_id, str(folds))
         client.set_terminated(run_id, _STATUS[run.state], ended)
-        self.state.complete = True
+        self._is_delivered, self._last_progress = True, time.time()
 
-
-def _experiment(client: MlflowClient, study: StudyFolder) -> str:
-    experiment = client.get_experiment_by_name(study.name)
-    if experiment is None:
-        # A server keeps artifacts itself. A bare database has no place for them but ours.
-        location = None if tracking_uri().startswith(("http", "databricks")) else study.artifacts.as_uri()
-        try:
-            return client.create_experiment(study.name, location, {"mlflow.experimentKind": "custom_model_development"})
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-            return _experiment(client, study)
-    if experiment.lifecycle_stage == "deleted":
-        client.restore_experiment(experiment.experiment_id)
-    return experiment.experiment_id
+    def _register(self, client: MlflowClient) -> None:
+        # The alias passes from run to run, so those that ended during an outage come first.
+        for earlier in filter(is_tracked_here, self.study.runs()):
+            is_waiting = earlier.state == "finished" and not self.study.mirrored(earlier).versions
+            if is_waiting and earlier.number < self.run.number:
+                mirror = Mirror(self.study, earlier, [])
+                mirror._open(client)
+                mirror._register(client)
+                self._last_progress = time.time()
+        folders = {role: self.study.run_path(self.run) / role for role in self.run.outcome["models"]}
+        if self.state.versions or not all(folder.exists() for folder in folders.values()):
+            return
+        for role, folder in folders.items():
+            log_model(client, str(self.state.run_id), role, folder, self.study.wrappers)
+            self._last_progress = time.time()
+        register(client, self.study, self.run, self.state)
+        self.state.registry_uri = None if registry_uri() == tracking_uri() else redact(registry_uri())
+        self.study.save_mirrored(self.run, self.state)
+        self._last_progress = time.time()
 
 
 def is_behind(study: StudyFolder, run: Run) -> bool:
-    return run.tracking_uri == recorded_uri() and not study.mirrored(run).complete
+    return is_tracked_here(run) and not study.mirrored(run).complete
 
 
 def _description(run: Run) -> str:

@@ -7,14 +7,11 @@ from importlib import metadata
 from importlib.resources import files
 from pathlib import Path
 
-_XGBOOST = ("xgboost-cpu>={version}; platform_system != 'Darwin'", "xgboost>={version}; platform_system == 'Darwin'")
 _LOGGED = (
     "boosting-tuner",
     "optuna",
     "scikit-learn",
     "lightgbm",
-    "xgboost-cpu",
-    "xgboost",
     "catboost",
     "numpy",
     "pandas",
@@ -24,10 +21,12 @@ _LOGGED = (
 
 @cache
 def installed_versions() -> dict[str, str]:
-    versions = {}
+    import xgboost  # two distributions install this module, so only the module knows which one won
+
+    versions = {"xgboost": xgboost.__version__}
     for name in _LOGGED:
         try:
-            versions[name.removesuffix("-cpu")] = metadata.version(name)
+            versions[name] = metadata.version(name)
         except metadata.PackageNotFoundError:
             continue
     return versions
@@ -57,6 +56,6 @@ def requirements(libraries: Iterable[str], versions: dict[str, str]) -> list[str
     """Lower bounds, because each library reads the files of its earlier versions."""
     lines = ["numpy>=1.26", "pandas>=2.2"]
     for library in sorted(set(libraries)):
-        templates = _XGBOOST if library == "xgboost" else (library + ">={version}",)
-        lines += [template.format(version=".".join(versions[library].split(".")[:2])) for template in templates]
+        major, minor, *_ = versions[library].split(".")
+        lines.append(f"{library}>={major}.{minor}")
     return lines

@@ -1,43 +1,73 @@
 """Models as MLflow artifacts. The wrapper is the same for every model of a library, so it is written once."""
 
+import hashlib
 import json
 import platform
-import re
-import tempfile
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from tuner.errors import TunerError, one_line, redact
-from tuner.runtime.files import load_model
-from tuner.runtime.model import Model
-from tuner.store.client import connect
-from tuner.store.packaging import copy_runtime, installed_versions, requirements, runtime_name
-from tuner.store.uris import tracking_uri
+from tuner.store.client import MlflowClient
+from tuner.store.packaging import installed_versions, requirements, runtime_name, runtime_sources
+from tuner.store.uris import is_database, is_unity_catalog, tracking_uri
 
 # isort: split
-import mlflow.artifacts
 import mlflow.pyfunc
-from mlflow.entities import RunInfo
 from mlflow.models import ModelSignature
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.types import ParamSchema, ParamSpec
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
+
+_UPLOADS_AT_ONCE = 8
+_CODE = "code.zip"  # Python imports from an archive, and one upload is quicker than a dozen
 
 
-def log_model(run: RunInfo, artifact_path: str, folder: Path, wrappers: Path) -> None:
-    libraries = sorted({member["library"] for member in json.loads((folder / "model.json").read_bytes())["members"]})
-    wrapper = wrappers / runtime_name() / "-".join(libraries)
-    if not (wrapper / "MLmodel").exists():
-        _write_wrapper(wrapper, libraries)
-    # The client would first read the whole run back, only to learn this address.
-    artifacts = get_artifact_repository(run.artifact_uri, tracking_uri())
-    artifacts.log_artifacts(str(folder), f"{artifact_path}/data")
-    artifacts.log_artifacts(str(wrapper), artifact_path)
+def log_model(client: MlflowClient, run_id: str, artifact_path: str, folder: Path, wrappers: Path) -> None:
+    wrapper = _wrapper(json.loads((folder / "model.json").read_bytes()), wrappers)
+    log_folders(client, run_id, {f"{artifact_path}/data": folder, artifact_path: wrapper})
 
 
-def _write_wrapper(folder: Path, libraries: list[str]) -> None:
-    copy_runtime(folder / "code" / runtime_name())
-    needs = [f"mlflow>={installed_versions()['mlflow']}", *requirements(libraries, installed_versions())]
+def log_folders(client: MlflowClient, run_id: str, folders: dict[str, Path]) -> None:
+    """`folders` go to the artifact paths that are their keys. A store far away gets their files side by side."""
+    if is_database(tracking_uri()):
+        for artifact_path, folder in folders.items():
+            client.log_artifacts(run_id, str(folder), artifact_path or None)
+        return
+    with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
+        uploads = [
+            pool.submit(client.log_artifact, run_id, str(file), _parent_path(artifact_path, file.relative_to(folder)))
+            for artifact_path, folder in folders.items()
+            for file in folder.rglob("*")
+            if file.is_file()
+        ]
+    for upload in uploads:
+        upload.result()
+
+
+def _parent_path(artifact_path: str, file: Path) -> str | None:
+    return "/".join(filter(None, [artifact_path, *file.parent.parts])) or None
+
+
+def _wrapper(model: dict[str, Any], wrappers: Path) -> Path:
+    versions = model["about"].get("versions", installed_versions())
+    libraries = (member["library"] for member in model["members"])
+    needs = [f"mlflow>={installed_versions()['mlflow']}", *requirements(libraries, versions)]
+    # Elsewhere there is no input schema: MLflow's would refuse ordinary frames, and the model checks its own columns.
+    inputs = [column["name"] for column in model["columns"]] if is_unity_catalog() else []
+    contents = json.dumps([runtime_name(), platform.python_version(), needs, inputs])
+    folder = wrappers / hashlib.sha256(contents.encode()).hexdigest()[:16]
+    if not (folder / "MLmodel").exists():
+        _write_wrapper(folder, needs, inputs)
+    return folder
+
+
+def _write_wrapper(folder: Path, needs: list[str], inputs: list[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(folder / _CODE, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, source in runtime_sources().items():
+            archive.writestr(f"{runtime_name()}/{name}", source)
     (folder / "requirements.txt").write_text("\n".join(needs) + "\n")
     python = platform.python_version()
     environments = {
@@ -50,26 +80,15 @@ def _write_wrapper(folder: Path, libraries: list[str]) -> None:
     }
     for name, content in environments.items():
         (folder / name).write_text(yaml.safe_dump(content))
-    # No input schema: MLflow's would refuse ordinary frames, and the model checks its own columns.
-    options = ParamSchema([ParamSpec("probabilities", "boolean", False), ParamSpec("interval", "double", 0.0)])
-    description = mlflow.models.Model(signature=ModelSignature(params=options), model_uuid=None)
-    mlflow.pyfunc.add_to_model(description, f"{runtime_name()}.pyfunc", "data", "code", "conda.yaml", "python_env.yaml")
+    description = mlflow.models.Model(signature=_signature(inputs), model_uuid=None)
+    mlflow.pyfunc.add_to_model(description, f"{runtime_name()}.pyfunc", "data", _CODE, "conda.yaml", "python_env.yaml")
     description.save(str(folder / "MLmodel.draft"))
     (folder / "MLmodel.draft").replace(folder / "MLmodel")
 
 
-def download_model(uri: str) -> Model:
-    try:
-        client = connect()
-        # Left to itself, MLflow would look a registered name up in the caller's global store.
-        source = uri
-        if registered := re.fullmatch(r"models:/([^/@]+)(?:@(.+)|/(\d+))", uri):
-            name, alias, version = registered.groups()
-            source = client.get_model_version_download_uri(
-                name, version or client.get_model_version_by_alias(name, alias).version
-            )
-        with tempfile.TemporaryDirectory() as scratch:
-            path = mlflow.artifacts.download_artifacts(source, dst_path=scratch, tracking_uri=tracking_uri())
-            return load_model(Path(path) / "data")
-    except (mlflow.MlflowException, OSError) as error:
-        raise TunerError(f"Cannot load {redact(uri)} from {redact(tracking_uri())} ({one_line(error)}).") from None
+def _signature(inputs: list[str]) -> ModelSignature:
+    options = ParamSchema([ParamSpec("probabilities", "boolean", False), ParamSpec("interval", "double", 0.0)])
+    if not inputs:
+        return ModelSignature(params=options)
+    columns = Schema([ColSpec(AnyType(), name) for name in inputs])
+    return ModelSignature(columns, Schema([ColSpec(AnyType(), "prediction")]), options)

@@ -6,7 +6,6 @@ from typing import Any
 import sqlalchemy
 from optuna.distributions import distribution_to_json
 from optuna.storages import RDBStorage
-from optuna.storages._rdb.models import TrialIntermediateValueModel, TrialParamModel
 from optuna.trial import FrozenTrial
 
 
@@ -14,27 +13,38 @@ class BulkStorage(RDBStorage):
     """Optuna spends three statements on each parameter and staged score. This writes the same rows in two for all.
 
     It also leaves out Optuna's rule that a parameter's choices never change, so a study outlives a new backend.
+    It overrides a private method. If that, or the tables that it uses, are gone, Optuna stores trials its own way.
     """
 
     def _get_prepared_new_trial(self, study_id: int, template_trial: FrozenTrial | None, session: Any) -> Any:
-        if template_trial is None:
-            return super()._get_prepared_new_trial(study_id, None, session)
+        if template_trial is None or (rows_by_table := _bulk_rows(template_trial)) is None:
+            return super()._get_prepared_new_trial(study_id, template_trial, session)
         bare = copy.copy(template_trial)
         bare.params, bare.intermediate_values = {}, {}
         trial = super()._get_prepared_new_trial(study_id, bare, session)
-        params = [
-            {
-                "param_name": name,
-                "param_value": distribution.to_internal_repr(template_trial.params[name]),
-                "distribution_json": distribution_to_json(distribution),
-            }
-            for name, distribution in template_trial.distributions.items()
-        ]
-        stages = []
-        for step, score in template_trial.intermediate_values.items():
-            value, kind = TrialIntermediateValueModel.intermediate_value_to_stored_repr(score)
-            stages.append({"step": step, "intermediate_value": value, "intermediate_value_type": kind})
-        for model, rows in ((TrialParamModel, params), (TrialIntermediateValueModel, stages)):
+        for table, rows in rows_by_table.items():
             if rows:
-                session.execute(sqlalchemy.insert(model), [row | {"trial_id": trial.trial_id} for row in rows])
+                session.execute(sqlalchemy.insert(table), [row | {"trial_id": trial.trial_id} for row in rows])
         return trial
+
+
+def _bulk_rows(trial: FrozenTrial) -> dict[Any, list[dict[str, Any]]] | None:
+    try:
+        from optuna.storages._rdb.models import TrialIntermediateValueModel, TrialParamModel
+
+        as_stored = TrialIntermediateValueModel.intermediate_value_to_stored_repr
+    except (ImportError, AttributeError):
+        return None
+    params = [
+        {
+            "param_name": name,
+            "param_value": distribution.to_internal_repr(trial.params[name]),
+            "distribution_json": distribution_to_json(distribution),
+        }
+        for name, distribution in trial.distributions.items()
+    ]
+    stages = []
+    for step, score in trial.intermediate_values.items():
+        value, kind = as_stored(score)
+        stages.append({"step": step, "intermediate_value": value, "intermediate_value_type": kind})
+    return {TrialParamModel: params, TrialIntermediateValueModel: stages}

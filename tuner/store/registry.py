@@ -1,118 +1,113 @@
-"""The registered model: its versions, and when `@champion` and `@single` move."""
+"""The registered model: its versions, and moving `@champion` and `@single`."""
 
-import json
-from dataclasses import dataclass
 from typing import Any
 
 from tuner.errors import TunerError
-from tuner.store.aliases import ROLE_TAG, RUN_TAG
-from tuner.store.client import MlflowClient, connect
+from tuner.store import tags
+from tuner.store.client import MlflowClient, MlflowException, all_pages, connect, is_absent
 from tuner.store.home import Mirrored, Run, StudyFolder
-
-# isort: split
-from mlflow import MlflowException
-
-CARD_COLUMNS = 40  # a tag's length is limited
-_CARD, _SINGLE = "tuner.card", "tuner.single_version"
+from tuner.store.outages import asking_mlflow
+from tuner.store.uris import is_unity_catalog
 
 
-@dataclass(frozen=True)
-class Champion:
-    """What a later run needs to know of the reigning model, on whichever machine it was made."""
-
-    run_key: str
-    target: str
-    is_classifier: bool
-    columns: list[str]  # the first `CARD_COLUMNS`
-    members: list[dict[str, Any]]  # params, rounds, weight
-
-    @classmethod
-    def of(cls, run: Run, role: str = "champion") -> "Champion":
-        members = run.outcome.get("models", {}).get(role, [])
-        return cls(
-            run.key,
-            run.data["target"],
-            run.data["task"] != "regression",
-            sorted(run.data["columns"])[:CARD_COLUMNS],
-            members[:10],
-        )
-
-
-def is_absent(error: Exception) -> bool:
-    return isinstance(error, MlflowException) and error.error_code in (
-        "RESOURCE_DOES_NOT_EXIST",
-        "INVALID_PARAMETER_VALUE",
-    )
-
-
-def aliased_version(client: MlflowClient, name: str, alias: str = "champion") -> Any:
+def registered_model(client: MlflowClient, name: str) -> Any:
     try:
-        return client.get_model_version_by_alias(name, alias)
+        return client.get_registered_model(name)
     except MlflowException as error:
         if is_absent(error):
             return None
         raise
 
 
-def reigning_champion(study: StudyFolder) -> Champion | None:
-    try:
-        version = aliased_version(connect(), study.name)
-    except MlflowException:
-        run = study.last_known_champion()
-        return None if run is None else Champion.of(run)
-    return Champion(**json.loads(version.tags[_CARD])) if version and _CARD in version.tags else None
+def versions_of(client: MlflowClient, name: str) -> list[Any]:
+    """Oldest first."""
+    versions = sorted(all_pages(client.search_model_versions, f"name = '{name}'"), key=lambda each: int(each.version))
+    if is_unity_catalog():  # its search leaves out the tags
+        return [client.get_model_version(name, version.version) for version in versions]
+    return versions
+
+
+def run_key_of(version: Any) -> str:
+    return tags.version_tag(version.tags, tags.RUN)
+
+
+def is_made_by_tuner(client: MlflowClient, model: Any) -> bool:
+    """Format 1 tagged only the versions."""
+    return tags.MADE_BY_TUNER in model.tags or any(map(run_key_of, versions_of(client, model.name)[:1]))
+
+
+def _aliased(client: MlflowClient, model: Any, alias: str) -> Any:
+    return client.get_model_version(model.name, model.aliases[alias]) if alias in model.aliases else None
+
+
+def look_up(name: str, alias: str) -> tuple[bool, tuple[str, dict[str, str]] | None]:
+    """Whether the model is registered, and the aliased version with its tags."""
+    with asking_mlflow():
+        client = connect()
+        model = registered_model(client, name)
+        version = model and _aliased(client, model, alias)
+        return model is not None, version and (str(version.version), version.tags)
 
 
 def register(client: MlflowClient, study: StudyFolder, run: Run, mirrored: Mirrored) -> None:
     """Give the run's models versions, and move the aliases if its champion has earned them. Safe to repeat."""
-    assert mirrored.run_id is not None
-    try:
-        client.create_registered_model(study.name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-    made = {
-        version.tags.get(ROLE_TAG): str(version.version)
-        for version in client.search_model_versions(f"run_id = '{mirrored.run_id}'")
-    }
-    artifacts = client.get_run(mirrored.run_id).info.artifact_uri
+    _claim(client, study.name)
+    existing = versions_of(client, study.name)
+    same_model = [version for version in existing if run_key_of(version) == run.outcome.get("same_model_as")]
+    own = [version for version in existing if run_key_of(version) == run.key and version.run_id == mirrored.run_id]
+    made = {tags.version_tag(version.tags, tags.ROLE): str(version.version) for version in same_model or own}
     for role in run.outcome["models"]:
-        card = vars(Champion.of(run, role))
-        tags = {RUN_TAG: run.key, ROLE_TAG: role, _CARD: json.dumps(card, ensure_ascii=False)}
-        made[role] = made.get(role) or str(
-            client.create_model_version(study.name, f"{artifacts}/{role}", mirrored.run_id, tags).version
-        )
-    mirrored.versions = {"champion": made["champion"], "single": made.get("single", made["champion"])}
-    client.set_model_version_tag(study.name, made["champion"], _SINGLE, mirrored.versions["single"])
-    reigning = aliased_version(client, study.name)
-    mirrored.promoted = reigning is None or reigning.tags.get(RUN_TAG, "") in (
-        run.key,
-        run.outcome["at_least_as_good_as"],
+        if role not in made:
+            source = f"{client.get_run(str(mirrored.run_id)).info.artifact_uri}/{role}"
+            marks = {tags.version_key(tags.RUN): run.key, tags.version_key(tags.ROLE): role}
+            made[role] = str(client.create_model_version(study.name, source, mirrored.run_id, marks).version)
+    versions = {"champion": made["champion"], "single": made.get("single", made["champion"])}
+    client.set_model_version_tag(
+        study.name, versions["champion"], tags.version_key(tags.SINGLE_VERSION), versions["single"]
     )
-    if mirrored.promoted:
-        promote(study, made["champion"])
+
+    reigning = _aliased(client, client.get_registered_model(study.name), "champion")
+    reigning_key = run_key_of(reigning) if reigning else None
+    if mirrored.is_restoring:  # the alias goes back to where it was, whatever moved it there
+        moves = study.remembered_champion() == run.key and reigning_key in (None, run.key)
+    else:
+        moves = mirrored.promoted = run.takes_alias_from(reigning_key)
+    if moves:
+        _move_aliases(client, study, versions["champion"])
+    mirrored.versions, mirrored.is_restoring = versions, False
+
+
+def _claim(client: MlflowClient, name: str) -> None:
+    model = registered_model(client, name)
+    if model is None:
+        try:
+            client.create_registered_model(name, {tags.MADE_BY_TUNER: name})
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+            _claim(client, name)
+    elif not is_made_by_tuner(client, model):
+        raise TunerError(f"The registered model {name!r} is someone else's. Tune under another `name`")
+    elif tags.MADE_BY_TUNER not in model.tags:
+        client.set_registered_model_tag(name, tags.MADE_BY_TUNER, name)
+
+
+def _move_aliases(client: MlflowClient, study: StudyFolder, version: str) -> None:
+    marks = client.get_model_version(study.name, version).tags
+    client.set_registered_model_alias(study.name, "single", tags.version_tag(marks, tags.SINGLE_VERSION) or version)
+    client.set_registered_model_alias(study.name, "champion", version)
+    study.remember_champion(tags.version_tag(marks, tags.RUN))
 
 
 def promote(study: StudyFolder, version: str) -> None:
-    client = connect()
-    try:
-        tags = client.get_model_version(study.name, version).tags
-    except MlflowException as error:
-        if is_absent(error):
+    with asking_mlflow():
+        client = connect()
+        model = registered_model(client, study.name)
+        if model is not None and not is_made_by_tuner(client, model):
+            raise TunerError(f"tuner did not make the registered model {study.name!r}, and leaves it alone.")
+        if model is None or version not in [str(each.version) for each in versions_of(client, study.name)]:
             raise TunerError(
-                f"The model {study.name!r} has no version {version}. `tuner show {study.name}` lists them."
-            ) from None
-        raise
-    client.set_registered_model_alias(study.name, "single", tags.get(_SINGLE, version))
-    client.set_registered_model_alias(study.name, "champion", version)
-    if study.path.exists():
-        study.remember_champion(tags.get(RUN_TAG, ""))
-
-
-def version_tags(name: str, alias: str) -> dict[str, str] | None:
-    """None if the alias is unset, or the store does not answer."""
-    try:
-        version = aliased_version(connect(), name, alias)
-    except MlflowException:
-        return None
-    return version and version.tags
+                f"The model {study.name!r} has no version {version}. `tuner show {study.name}` lists them, and "
+                "`tuner sync` registers any that MLflow lacks."
+            )
+        _move_aliases(client, study, version)

@@ -3,12 +3,11 @@
 import json
 from contextlib import suppress
 
+from tuner.errors import TunerError
 from tuner.store.client import connect
 from tuner.store.home import Run, StudyFolder, study_names
-from tuner.store.uris import recorded_uri
-
-# isort: split
-from mlflow import MlflowException
+from tuner.store.outages import asking_mlflow
+from tuner.store.uris import is_tracked_here
 
 _VIEW = "best-first"
 _COLUMNS = {
@@ -34,13 +33,13 @@ def runs_page(name: str | None) -> str:
         (run, experiment_id)
         for study in studies
         for run in study.runs()
-        if run.tracking_uri == recorded_uri() and (experiment_id := study.mirrored(run).experiment_id)
+        if is_tracked_here(run) and (experiment_id := study.mirrored(run).experiment_id)
     ]
     if not mirrored:
         return "/#/experiments?workflowType=machine_learning"
     run, experiment_id = max(mirrored, key=lambda pair: pair[0].started)
     page = f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-    with suppress(MlflowException):  # a server that is away or read-only still has its plain view
+    with suppress(TunerError), asking_mlflow():  # a server that is away or read-only still has its plain view
         connect().set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{_VIEW}", _view(run))
         page += f"&viewStateShareKey={_VIEW}"
     return page

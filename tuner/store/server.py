@@ -10,10 +10,11 @@ from contextlib import suppress
 
 import psutil
 
-from tuner.errors import TunerError
+from tuner.errors import TunerError, redact
 from tuner.store.client import connect
 from tuner.store.home import home
-from tuner.store.uris import tracking_uri
+from tuner.store.outages import asking_mlflow
+from tuner.store.uris import is_database, registry_uri, tracking_uri
 
 LOOPBACK = "127.0.0.1"
 
@@ -31,13 +32,20 @@ def _is_taken(port: int) -> bool:
 def serve(port: int, on_ready: Callable[[str], None]) -> None:
     if _is_taken(port):
         raise TunerError(f"Port {port} is in use. Choose another with --port.")
-    connect()
+    if not is_database(tracking_uri()):
+        raise TunerError(f"The runs are in {redact(tracking_uri())}. Open them in that service's own UI.")
+    with asking_mlflow():
+        connect()
     command = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port), "--workers", "1"]
     command += ["--artifacts-destination", (home() / "artifacts").as_uri()]
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
+        "MLFLOW_TRACKING_URI": tracking_uri(),  # a relative path would mean another file in the server's folder
+        "MLFLOW_REGISTRY_STORE_URI": registry_uri() if is_database(registry_uri()) else tracking_uri(),
+        "MLFLOW_CONFIGURE_LOGGING": "true",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
+    home().mkdir(parents=True, exist_ok=True)
     with (home() / "ui.log").open("w") as log:
         server = psutil.Popen(command, env=environment, cwd=home(), stdout=log, stderr=subprocess.STDOUT)
     try:

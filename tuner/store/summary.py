@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from tuner.store.home import Run, StudyFolder
+from tuner.store.home import Mirrored, Run, StudyFolder
 
 
 def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
@@ -35,8 +35,17 @@ def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
         "version": version,
         "model_uri": version and f"models:/{study.name}/{version}",
         "promoted": mirrored.promoted,
-        "comparison": outcome["comparison"],
+        "comparison": _comparison(run, mirrored),
+        "is_new_model": "same_model_as" not in outcome,
+        "registry_uri": mirrored.registry_uri,
     }
+
+
+def _comparison(run: Run, mirrored: Mirrored) -> str:
+    has_earned_alias = run.outcome.get("leaves_alias") is False
+    if has_earned_alias and mirrored.versions and not mirrored.promoted:
+        return "it is on a model that this run was not compared with"
+    return run.outcome["comparison"]
 
 
 def summary_text(facts: dict[str, Any]) -> str:
@@ -54,7 +63,9 @@ def summary_text(facts: dict[str, Any]) -> str:
     if facts["version"] is None:
         registry = "not registered yet: MLflow is behind, and `tuner sync` catches it up"
     elif facts["promoted"]:
-        registry = f"version {facts['version']} became @champion"
+        registry = f"version {facts['version']} became @champion: {facts['comparison']}"
+    elif not facts["is_new_model"]:
+        registry = f"the same model as version {facts['version']}, so nothing was registered and @champion stays"
     else:
         registry = (
             f"version {facts['version']} is registered, but @champion stays: {facts['comparison']}. To move it: "
@@ -81,6 +92,7 @@ def summary_text(facts: dict[str, Any]) -> str:
     loading = [
         "import mlflow",
         f"mlflow.set_tracking_uri({facts['tracking_uri']!r})",
+        *([f"mlflow.set_registry_uri({facts['registry_uri']!r})"] if facts["registry_uri"] else []),
         f"model = mlflow.pyfunc.load_model({f'models:/{name}@champion'!r})",
     ]
     return "\n".join(

@@ -1,15 +1,18 @@
 """Where MLflow's store is. Asking needs no import of MLflow, which takes seconds."""
 
 import os
+import re
 from pathlib import Path
 
-import sqlalchemy
-
 from tuner.errors import redact
-from tuner.store.home import home
+from tuner.store.home import Run, home
+
+_DATABASE = re.compile(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?://")
 
 
 def sqlite_url(path: Path) -> str:
+    import sqlalchemy  # a quarter of a second, which the default store's readers are spared
+
     return sqlalchemy.URL.create("sqlite", database=str(path)).render_as_string()
 
 
@@ -21,10 +24,46 @@ def local_uri() -> str:
     return sqlite_url(local_database())
 
 
+def is_database(uri: str) -> bool:
+    """Otherwise it is a server or a managed service, which keeps artifacts itself."""
+    return bool(_DATABASE.match(uri))
+
+
+def _elsewhere(uri: str | None) -> str | None:
+    """One spelling of a URI, which holds in any working folder. None if it names the store under TUNER_HOME."""
+    if not uri or not uri.startswith("sqlite:///"):
+        return uri or None
+    import sqlalchemy
+
+    url = sqlalchemy.make_url(uri)
+    path = Path(url.database or "").resolve()
+    return None if path == local_database().resolve() else url.set(database=str(path)).render_as_string()
+
+
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or local_uri()
+    return _elsewhere(os.environ.get("MLFLOW_TRACKING_URI")) or local_uri()
+
+
+def registry_uri() -> str:
+    """By MLflow's own rule: its variable, or else the tracking store, which on Databricks means Unity Catalog."""
+    if stated := os.environ.get("MLFLOW_REGISTRY_URI"):
+        return _elsewhere(stated) or local_uri()
+    return re.sub(r"^databricks(?=$|://)", "databricks-uc", tracking_uri())
+
+
+def is_unity_catalog() -> bool:
+    return registry_uri().startswith("databricks-uc")
+
+
+def is_registry_local() -> bool:
+    return _elsewhere(os.environ.get("MLFLOW_REGISTRY_URI") or os.environ.get("MLFLOW_TRACKING_URI")) is None
 
 
 def recorded_uri() -> str | None:
     """What a run remembers of its tracking store. The local one moves with the folder, so it has no name."""
-    return None if tracking_uri() == local_uri() else redact(tracking_uri())
+    uri = _elsewhere(os.environ.get("MLFLOW_TRACKING_URI"))
+    return uri and redact(uri)
+
+
+def is_tracked_here(run: Run) -> bool:
+    return _elsewhere(run.tracking_uri) == recorded_uri()

@@ -11,11 +11,13 @@ import pandas as pd
 import scipy.linalg
 
 from tuner.runtime.features import Arithmetic, Coordinates, Kernel, Linear, Neighbours
+from tuner.training.centres import random_centres
 from tuner.training.rows import INNER_FOLDS, Rows, standardising
 
 _MAX_DIMENSIONS = 32
 _MAX_POINTS = 20_000
 _MAX_CENTRES = 600
+_CLUSTERED_ROWS = 10_000
 
 
 def relevance_of(rows: Rows) -> np.ndarray:
@@ -99,7 +101,7 @@ def kernel(rows: Rows, relevance: np.ndarray) -> tuple[Kernel, np.ndarray]:
         rows.inner_folds(),
     )
     responses = responses - responses.mean(axis=0)
-    centres = np.unique(points[rows.places(_MAX_CENTRES)], axis=0)
+    centres = random_centres(points[rows.places(_CLUSTERED_ROWS)], _MAX_CENTRES)
     step = Kernel(
         **vars(space),
         centres=centres,

@@ -1,10 +1,14 @@
-"""Target and count encodings, cross-fitted so that no row's own target reaches its features."""
+"""Target and count encodings, cross-fitted so that no row's own target reaches its features.
+
+A level or pair of very few rows is encoded as one never seen, since its own average would give their targets away.
+"""
 
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
+from tuner.data.limits import MIN_LEVEL_ROWS
 from tuner.runtime.features import Lookup, combination_keys
 from tuner.training.rows import INNER_FOLDS, Rows
 
@@ -36,16 +40,20 @@ def target_encoding(rows: Rows, relevance: np.ndarray | None = None) -> tuple[Lo
     def encoded(total: np.ndarray, weight: np.ndarray, mean: float) -> np.ndarray:
         return (total + _PRIOR_ROWS * mean) / (weight + _PRIOR_ROWS)
 
+    counts = np.bincount(codes, minlength=len(keys))
+    is_stored = counts >= MIN_LEVEL_ROWS
+    other_rows = counts[codes] - 1  # a new row is not among those counted
+    is_known = other_rows >= MIN_LEVEL_ROWS
+
     def all_and_others(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         whole = sums.sum(axis=1)
-        return np.append(whole, 0), (whole[:, None] - sums).ravel()[cells]
+        return np.append(whole[is_stored], 0), (whole[:, None] - sums).ravel()[cells] * is_known
 
     sizes = all_and_others(by_fold(weights))
-    counts = np.bincount(codes, minlength=len(keys) + 1)
-    table, columns = [np.log1p(counts)], [np.log(counts[codes])]  # a new row is not among those counted
+    table, columns = [np.log1p(np.append(counts[is_stored], 0))], [np.log1p(other_rows * is_known)]
     for response, mean in zip(responses.T, prior, strict=True):
         for made, total, size in zip((table, columns), all_and_others(by_fold(response * weights)), sizes, strict=True):
             average = encoded(total, size, mean)
             made.append(np.log((average + 1e-3) / (1.001 - average)) if rows.n_classes else average)
-    step = Lookup(chosen, keys, np.column_stack(table).astype(np.float32))
+    step = Lookup(chosen, keys[is_stored], np.column_stack(table).astype(np.float32))
     return step, np.column_stack(columns).reshape(len(rows.target), len(chosen) * len(columns))

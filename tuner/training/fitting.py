@@ -2,6 +2,8 @@
 
 import time
 from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -65,6 +67,7 @@ class Workshop:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.is_abandoned: Callable[[], bool] = lambda: False  # for workers that cannot be killed
         self._prepared: OrderedDict[Any, Prepared] = OrderedDict()
 
     def prepared(self, fold: Fold, key: Any, recipe: tuple[str, str, str]) -> Prepared:
@@ -144,8 +147,15 @@ def fit(workshop: Workshop, job: Job) -> Fit:
         )
 
     watcher = Watcher(job.stopping, params["learning_rate"], None if job.fold is None else judge, started)
+
+    def after_round(margins: Callable[[], np.ndarray]) -> bool:
+        if workshop.is_abandoned():
+            raise CancelledError
+        return watcher(margins)
+
     with np.errstate(over="ignore", invalid="ignore"):
-        trees = get_backend(params["backend"]).boost(task, params | {"n_estimators": job.stopping.max_rounds}, watcher)
+        backend = get_backend(params["backend"])
+        trees = backend.boost(task, params | {"n_estimators": job.stopping.max_rounds}, after_round)
     per_round = (watcher.last_round_at - watcher.first_round_at) / max(watcher.rounds - 1, 1)
     result = Fit(
         watcher.best_round,

@@ -15,6 +15,11 @@ RECIPE_CHOICES: dict[str, tuple[Any, ...]] = {  # the first is the default
 }
 
 
+def stores_rows(params: dict[str, Any]) -> bool:
+    """Whether a model of this configuration holds training rows. Such a one is tried only on request."""
+    return params.get("derived") == "neighbours"
+
+
 def recipe_of(params: dict[str, Any]) -> tuple[str, str, str]:
     return params["encoding"], params["derived"], params.get("columns", "all")
 

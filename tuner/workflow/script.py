@@ -14,6 +14,7 @@ from tuner.runtime.cells import TRUTH, to_number
 from tuner.runtime.features import apply_steps
 from tuner.runtime.schema import Column, Schema
 from tuner.store import snapshot
+from tuner.store.aliases import current_holder
 from tuner.store.home import StudyFolder
 from tuner.training.derived import DERIVED, relevance_of
 from tuner.training.encodings import target_encoding
@@ -27,7 +28,10 @@ from tuner.workflow.inlining import standalone_source
 
 
 def training_script(study: StudyFolder) -> str:
-    run = study.last_known_champion() or study.latest_finished()
+    holder = current_holder(study)
+    run = holder.run if holder else study.latest_finished()
+    if run is None:
+        raise TunerError(f"The champion of {study.name!r} was not tuned under {study.root}. Ask where it was.")
     params, folder = run.outcome["best_params"], study.generation_path(run.generation)
     backend = get_backend(params["backend"])
     if backend.estimators is None:
@@ -94,5 +98,6 @@ def training_script(study: StudyFolder) -> str:
 def _is_plain(column: Column) -> bool:
     """Whether pandas alone reads the column as training did."""
     if column.kind == "category":
-        return not any(level in TRUTH or to_number(level) is not None for level in column.levels)
+        is_respelled = any(level in TRUTH or to_number(level) is not None for level in column.levels)
+        return not (is_respelled or column.pools_rare)
     return column == Column(column.name, "number")

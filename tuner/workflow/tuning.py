@@ -16,7 +16,8 @@ from tuner.search.space import Space
 from tuner.store import snapshot
 from tuner.store.client import open_tracking
 from tuner.store.databases import open_storage
-from tuner.store.lineage import begin_run, find_study
+from tuner.store.lineage import begin_run
+from tuner.store.naming import find_study
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
 from tuner.workflow.progress import Listener
@@ -45,7 +46,7 @@ def run_study(config: StudyConfig, budget: Budget, listener: Listener) -> Result
         with budget.paused():
             open_storage(config.storage)
             open_tracking()
-            study = find_study(config, data)
+            study = find_study(config, data, scorer.metric.name)
 
         with study.locked(), stopping_on_interrupt(budget, listener):
             run = begin_run(study, config, data, scorer, splits)
