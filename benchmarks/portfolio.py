@@ -61,8 +61,7 @@ TREES = {
 RECIPES = [
     ("pairs", "constant", "none"),
     ("pairs", "linear", "none"),
-    ("target", "constant", "neighbours"),
-    ("target", "linear", "neighbours"),
+    ("target", "constant", "kernel"),
     ("target", "linear", "kernel"),
     ("target", "constant", "arithmetic"),
     ("target", "linear", "projections"),

@@ -13,6 +13,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "unpruned": {"pruning": False},
     "unblended": {"max_members": 1},
     "underived": {"space": {"derived": "none"}},
+    "kernelless": {"space": {"derived": ["none", "arithmetic", "projections"]}},
+    "neighbours": {"space": {"derived": ["none", "arithmetic", "projections", "kernel", "neighbours"]}},
     "unencoded": {"space": {"encoding": "native"}},
     "unstarted": {"space": {"start": "constant"}},
     "catboost": {"backends": ["sklearn", "histgb", "xgboost", "lightgbm", "catboost"]},
@@ -29,12 +31,14 @@ def prepare() -> None:
 
     warm_up(core_count(None))
     import tuner.workflow.tuning  # noqa: F401
+    from tuner.guest import quiet_libraries
     from tuner.store import client, databases
 
     LocalPool(core_count(None)).close()
     imported = time.perf_counter()
-    client.open_tracking()
-    databases.open_storage(None)
+    with quiet_libraries:
+        client.open_tracking()
+        databases.open_storage(None)
     notes.update(import_seconds=imported - started, store_seconds=time.perf_counter() - imported)
 
 

@@ -32,8 +32,10 @@ class _Delivery(distributed.WorkerPlugin):
 
     def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
         """Dask cannot stop a running task, so a fit looks here after each round."""
-        if finish == "cancelled":
+        if (start, finish) == ("executing", "released"):
             self.cancelled.add(key)
+        else:  # it has ended, or is wanted after all
+            self.cancelled.discard(key)
 
 
 class _Cleanup(distributed.SchedulerPlugin):

@@ -12,9 +12,8 @@ from tuner.store import experiments, registry, tags
 from tuner.store.client import MlflowClient, MlflowException, all_pages, connect, is_absent
 from tuner.store.databases import open_storage, storage_of
 from tuner.store.home import Run, StudyFolder, read_json
-from tuner.store.local_store import file_path
 from tuner.store.outages import asking_mlflow
-from tuner.store.uris import is_tracked_here, tracking_uri
+from tuner.store.uris import file_path, is_tracked_here, tracking_uri
 
 
 def clean(study: StudyFolder) -> int:

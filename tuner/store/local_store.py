@@ -3,14 +3,14 @@
 import re
 import uuid
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote
 
 from tuner.errors import one_line, warn
 from tuner.store.home import store_lock
 from tuner.store.outages import UnavailableError
 from tuner.store.schema_versions import known_revisions, require_current, revision_of, upgrade
 from tuner.store.sqlite_files import absorb_log, copy_database, is_writable, open_existing, remove_leftovers
+from tuner.store.uris import file_path
 
 _LOCATIONS = {
     "experiments": ["artifact_location"],
@@ -18,12 +18,6 @@ _LOCATIONS = {
     "logged_models": ["artifact_location"],
     "model_versions": ["storage_location", "source"],
 }
-
-
-def file_path(uri: str) -> Path | None:
-    """None if the URI is not of this machine's disk."""
-    parts = urlsplit(uri)
-    return Path(url2pathname(parts.path)) if parts.scheme == "file" else None
 
 
 def prepare(database: Path) -> None:
@@ -80,8 +74,10 @@ def _follow_move(database: Path) -> None:
             if not study:
                 continue
             folder = database.parent / "artifacts" / unquote(study[1])
-            is_of_another_home = Path(str(file_path(there))).exists() and not folder.exists()
-            if there == folder.as_uri() or is_of_another_home:
+            is_orphaned = (database.parent / "studies" / folder.name).exists() and not Path(
+                str(file_path(there))
+            ).exists()
+            if there == folder.as_uri() or not (folder.exists() or is_orphaned):  # others' experiments stay as they are
                 continue
             for table, columns in _LOCATIONS.items():
                 for column in columns:

@@ -38,6 +38,8 @@ class Mirror:
         self.problem = f"MLflow at {redact(tracking_uri())} is slow to answer"
         self.cpu_seconds = 0.0
         self._unfinished: dict[str, RunInfo] | None = None  # child runs that a failure cut short; None until looked up
+        self._client: MlflowClient
+        self._parent: RunInfo
         self._copied = 0
         self._has_ended = self._is_delivered = False
         self._deadline = math.inf  # for trials, once the run has ended
@@ -125,7 +127,7 @@ class Mirror:
             client.restore_run(parent.run_id)
         if parent.status != "RUNNING" and not self._has_ended:
             client.update_run(parent.run_id, "RUNNING")
-        state.run_id = parent.run_id
+        self._parent, state.run_id = parent, parent.run_id
         stated = {key: value for key, value in run.settings.items() if value not in (None, [], {})}
         client.log_batch(
             parent.run_id,
@@ -154,9 +156,8 @@ class Mirror:
             child = client.create_run(
                 str(self.state.experiment_id), ended - _ms(trial.seconds), marks | notes, name
             ).info
-        # An upload first reads the run back, which is quick only while it has no metrics.
         if trial.state == "complete" and (folder := self._model_folder(trial)):
-            log_model(client, child.run_id, "model", folder, self.study.wrappers)
+            log_model(client, child, "model", folder, self.study.wrappers)
         metric = self.run.metric
         sign, guide_sign = self.run.signs
         figures = {"score": sign * trial.loss, "train_score": sign * trial.train_loss, "seconds": trial.seconds}
@@ -193,7 +194,7 @@ class Mirror:
             best = {f"best.{key}": value for key, value in outcome["best_params"].items()}
             client.log_batch(run_id, _metrics(figures | outcome["figures"], ended), _params(best), marks)
             if (folder / "report").exists():
-                log_folders(client, run_id, {"": folder / "report"})
+                log_folders(client, self._parent, {"": folder / "report"})
             if (folds := self.study.generation_path(run.generation) / "folds.npz").exists():
                 client.log_artifact(run_id, str(folds))
         client.set_terminated(run_id, _STATUS[run.state], ended)
@@ -212,7 +213,7 @@ class Mirror:
         if self.state.versions or not all(folder.exists() for folder in folders.values()):
             return
         for role, folder in folders.items():
-            log_model(client, str(self.state.run_id), role, folder, self.study.wrappers)
+            log_model(client, self._parent, role, folder, self.study.wrappers)
             self._last_progress = time.time()
         register(client, self.study, self.run, self.state)
         self.state.registry_uri = None if registry_uri() == tracking_uri() else redact(registry_uri())

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,10 +13,11 @@ import yaml
 
 from tuner.store.client import MlflowClient
 from tuner.store.packaging import installed_versions, requirements, runtime_name, runtime_sources
-from tuner.store.uris import is_database, is_unity_catalog, tracking_uri
+from tuner.store.uris import file_path, is_unity_catalog
 
 # isort: split
 import mlflow.pyfunc
+from mlflow.entities import RunInfo
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
@@ -24,20 +26,22 @@ _UPLOADS_AT_ONCE = 8
 _CODE = "code.zip"  # Python imports from an archive, and one upload is quicker than a dozen
 
 
-def log_model(client: MlflowClient, run_id: str, artifact_path: str, folder: Path, wrappers: Path) -> None:
+def log_model(client: MlflowClient, run: RunInfo, artifact_path: str, folder: Path, wrappers: Path) -> None:
     wrapper = _wrapper(json.loads((folder / "model.json").read_bytes()), wrappers)
-    log_folders(client, run_id, {f"{artifact_path}/data": folder, artifact_path: wrapper})
+    log_folders(client, run, {f"{artifact_path}/data": folder, artifact_path: wrapper})
 
 
-def log_folders(client: MlflowClient, run_id: str, folders: dict[str, Path]) -> None:
+def log_folders(client: MlflowClient, run: RunInfo, folders: dict[str, Path]) -> None:
     """`folders` go to the artifact paths that are their keys. A store far away gets their files side by side."""
-    if is_database(tracking_uri()):
+    if root := file_path(run.artifact_uri):  # the client would first read the whole run back, to learn this address
         for artifact_path, folder in folders.items():
-            client.log_artifacts(run_id, str(folder), artifact_path or None)
+            shutil.copytree(folder, root / artifact_path, dirs_exist_ok=True)
         return
     with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
         uploads = [
-            pool.submit(client.log_artifact, run_id, str(file), _parent_path(artifact_path, file.relative_to(folder)))
+            pool.submit(
+                client.log_artifact, run.run_id, str(file), _parent_path(artifact_path, file.relative_to(folder))
+            )
             for artifact_path, folder in folders.items()
             for file in folder.rglob("*")
             if file.is_file()

@@ -81,6 +81,6 @@ def _check(client: MlflowClient, study: StudyFolder, run: Run) -> bool:
     for number in state.trial_runs:
         folder, child = study.trial_path(run.generation, int(number)) / "model", children[number]
         if folder.exists() and child.lifecycle_stage == "active" and not client.list_artifacts(child.run_id):
-            log_model(client, child.run_id, "model", folder, study.wrappers)
+            log_model(client, child, "model", folder, study.wrappers)
             is_mended = True
     return is_mended or not state.complete

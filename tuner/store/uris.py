@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tuner.errors import redact
 from tuner.store.home import Run, home
@@ -14,6 +15,14 @@ def sqlite_url(path: Path) -> str:
     import sqlalchemy  # a quarter of a second, which the default store's readers are spared
 
     return sqlalchemy.URL.create("sqlite", database=str(path)).render_as_string()
+
+
+def file_path(uri: str) -> Path | None:
+    """None if the URI is not of this machine's disk."""
+    from urllib.request import url2pathname
+
+    parts = urlsplit(uri)
+    return Path(url2pathname(parts.path)) if parts.scheme == "file" else None
 
 
 def local_database() -> Path:

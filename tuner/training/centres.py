@@ -11,7 +11,7 @@ from tuner.runtime.features import squared_distances
 MIN_CLUSTER_ROWS = 12
 _ROWS_PER_CLUSTER = 30
 _CLUSTERING_ROUNDS = 4
-_SCATTER = 1.0  # of the cluster's own spread
+_SCATTER = 0.5  # of the cluster's own spread
 
 
 def _nearest(points: np.ndarray, means: np.ndarray) -> np.ndarray:

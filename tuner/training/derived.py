@@ -18,6 +18,7 @@ _MAX_DIMENSIONS = 32
 _MAX_POINTS = 20_000
 _MAX_CENTRES = 600
 _CLUSTERED_ROWS = 10_000
+_KERNEL_WIDTH = 0.5  # of the rows' spread
 
 
 def relevance_of(rows: Rows) -> np.ndarray:
@@ -105,7 +106,7 @@ def kernel(rows: Rows, relevance: np.ndarray) -> tuple[Kernel, np.ndarray]:
     step = Kernel(
         **vars(space),
         centres=centres,
-        width=np.array(np.sqrt(points.var(axis=0).sum()) * 0.35 + 1),
+        width=np.array(np.sqrt(points.var(axis=0).sum()) * _KERNEL_WIDTH + 1),
         coefficients=np.zeros(0),
     )
     bases = [step.basis(points[folds == fold]) for fold in range(INNER_FOLDS)]
