@@ -134,7 +134,7 @@ def test_every_command_follows_an_alias_moved_in_mlflow(own_home, tmp_path):
         assert tuner.load(reference).about["run"] == 2
 
 
-def test_an_alias_on_a_version_registered_by_hand_is_left_there():
+def test_an_alias_on_a_version_registered_by_hand_is_left_there(tmp_path):
     first = tune(table())
     trial = first.trials.iloc[0]
     source = connect().get_run(trial["run_id"]).info.artifact_uri + "/model"
@@ -142,3 +142,4 @@ def test_an_alias_on_a_version_registered_by_hand_is_left_there():
     connect().set_registered_model_alias(first.name, "champion", version)
     assert not tune(table(seed=1), name=first.name).summary["promoted"]
     assert same_predictions(tuner.load(first.name), tuner.load(trial["model_uri"]))
+    assert "trial's model" in cli("export", first.name, tmp_path / "exported").err

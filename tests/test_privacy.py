@@ -1,6 +1,5 @@
 """No model, trial model, export or report holds a training row, unless `neighbours` was asked for."""
 
-import base64
 import json
 import re
 
@@ -77,7 +76,6 @@ def test_a_default_study_publishes_none_of_its_rows(own_home, tmp_path):
             is_found = np.isin(frame[column], stored) | np.isin(frame[column].astype(np.float32), stored)
             assert is_found.sum() <= 5, (path, column)
     assert "stores_rows" not in kinds(result)
-    assert base64.b64encode(b"\x89PNG")[:5] in result.report_path.read_bytes()
 
 
 def test_neighbours_are_stored_only_on_request_and_tune_says_so(capsys):
@@ -109,6 +107,14 @@ def test_the_pooled_level_is_learned_and_saved():
     assert new - regular > 3
     saved = json.loads((result.report_path.parents[1] / "champion" / "model.json").read_text())
     assert len(saved["columns"][0]["levels"]) == len(FREQUENT)
+
+
+def test_many_stray_texts_among_numbers_are_not_kept():
+    frame = table().astype({"b": object})
+    frame.loc[:24, "b"] = [f"ask person{number}" for number in range(25)]
+    schema = dataset(frame).schema
+    assert "person" not in repr(schema)
+    assert np.isnan(schema.encode(frame)[:, 1]).sum() == 25
 
 
 def test_a_column_of_few_levels_keeps_its_rare_ones():

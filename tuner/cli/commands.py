@@ -3,19 +3,16 @@
 import json
 import signal
 import sys
-import time
 import webbrowser
 from argparse import Namespace
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_origin
 
 from tuner import api
+from tuner.cli import overview
 from tuner.config import Reading, StudyConfig, check_name, make_config, validated
 from tuner.errors import TunerError, redact
-from tuner.store import aliases
-from tuner.store.home import StudyFolder, home, study_names
-from tuner.store.summary import summary, summary_text
+from tuner.store.home import StudyFolder, study_names
 
 _START_UP_SECONDS, _NEW_STORE_SECONDS = 2.2, 3.0  # so that a command ends within 3 s, or 6 s, of its budget
 
@@ -48,13 +45,6 @@ def _settings(arguments: Namespace, model: type[Reading]) -> dict[str, Any]:
 
 def _studies(arguments: Namespace) -> list[StudyFolder]:
     return [StudyFolder.existing(arguments.study)] if arguments.study else [StudyFolder(name) for name in study_names()]
-
-
-def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
-    )
 
 
 def tune(arguments: Namespace) -> None:
@@ -116,57 +106,8 @@ def export(arguments: Namespace) -> None:
     _answer(arguments, {"folder": str(folder.resolve())}, text)
 
 
-def _outcome_of(study: StudyFolder, holder: aliases.Holder) -> dict[str, Any]:
-    """The champion's score and verdict. A colleague's are read from the model itself."""
-    if holder.run is not None:
-        return holder.run.outcome
-    with suppress(TunerError):
-        return {"verdict": "unknown"} | aliases.load_held(study, holder).about
-    return {"verdict": "unknown"}
-
-
-def _champion_line(holder: aliases.Holder | None) -> str:
-    if holder is None:
-        return "No version is @champion."
-    version = f"version {holder.version}" if holder.version else "a model"
-    return f"@champion is {version}, " + (f"of run {holder.run.number}." if holder.run else "which was made elsewhere.")
-
-
 def list_studies(arguments: Namespace) -> None:
-    studies, rows = [], [["NAME", "TARGET", "RUNS", "TRIALS", "SCORE", "VERDICT", "DISK", "LAST RUN"]]
-    retries = True
-    for study in map(StudyFolder, study_names()):
-        runs, answer = study.runs(), aliases.resolve(study, retries=retries)
-        holder, retries = aliases.warned(answer), retries and not answer.doubt
-        outcome = _outcome_of(study, holder) if holder else runs[-1].outcome
-        score, trials, size = outcome.get("score"), sum(runs[-1].outcome.get("trials", {}).values()), study.disk_bytes()
-        verdict = outcome.get("verdict", runs[-1].state.replace("running", "unfinished"))
-        studies.append(
-            {
-                "name": study.name,
-                "target": runs[-1].data["target"],
-                "runs": len(runs),
-                "trials": trials,
-                "score": score,
-                "verdict": verdict,
-                "champion": holder and holder.version,
-                "disk_bytes": size,
-            }
-        )
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(runs[-1].started))
-        rows.append(
-            [
-                study.name,
-                runs[-1].data["target"],
-                str(len(runs)),
-                str(trials),
-                f"{score['metric']} {score['value']:.5g}" if score else "",
-                verdict,
-                f"{size / 1e6:.1f} MB",
-                when,
-            ]
-        )
-    _answer(arguments, {"studies": studies}, _table(rows) if studies else f"There are no studies under {home()}.")
+    _answer(arguments, *overview.of_all_studies())
 
 
 def show(arguments: Namespace) -> None:
@@ -177,28 +118,7 @@ def show(arguments: Namespace) -> None:
         code = training_script(study)
         _answer(arguments, {"code": code}, code)
         return
-    latest, holder = summary(study, study.latest_finished()), aliases.current_holder(study)
-    champion = holder and holder.run
-    runs: list[dict[str, Any]] = [
-        summary(study, run) | {"is_champion": run == champion} for run in study.runs() if run.state == "finished"
-    ]
-    rows = [
-        [
-            str(run["run"]),
-            f"{run['version'] or '-'}{' @champion' * run['is_champion']}",
-            f"{run['rows']:,}",
-            f"{run['score']['metric']} {run['score']['value']:.5g}",
-            run["verdict"],
-        ]
-        for run in runs
-    ]
-    notes = "".join(f"Note: {finding['message']}\n" for finding in latest["findings"])
-    _answer(
-        arguments,
-        latest | {"runs": runs, "champion": holder and holder.version},
-        f"{notes}{summary_text(latest)}\n\n{_table([['RUN', 'VERSION', 'ROWS', 'SCORE', 'VERDICT'], *rows])}"
-        f"\n{_champion_line(holder)}",
-    )
+    _answer(arguments, *overview.of_study(study))
 
 
 def promote(arguments: Namespace) -> None:

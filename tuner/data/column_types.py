@@ -66,6 +66,8 @@ class ColumnTyper:
     def pooled(self, typed: Typed) -> Typed:
         """A column of many levels with its rare ones pooled, so that no model holds their names."""
         column = typed.column
+        if len(column.missing) - len(self.missing_values) > _MANY_LEVELS:  # stray texts among numbers or dates
+            return Typed(replace(column, missing=self.missing_values, pools_rare=True), typed.numbers)
         if len(column.levels) <= _MANY_LEVELS:
             return typed
         counts = np.bincount(typed.numbers[~np.isnan(typed.numbers)].astype(int), minlength=len(column.levels))

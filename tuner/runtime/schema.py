@@ -57,7 +57,8 @@ class Column:
     formats: list[str] = field(default_factory=list)
     parts: list[int] = field(default_factory=lambda: [0])  # which of `date_parts` varied in training
     shift: float = 0.0  # taken off first where 32 bits could not tell the values apart
-    # Whether every unlisted level takes the code after the last. It is left out of the repr, which fingerprints hash.
+    # Whether unlisted text takes the code after the last level or, in other kinds, counts as missing. It is left out
+    # of the repr, which fingerprints hash.
     pools_rare: bool = field(default=False, repr=False)
 
     def read(self, values: pd.Series, distinct: Callable[[pd.Series], Distinct] = distinct_texts) -> np.ndarray:
@@ -95,6 +96,8 @@ class Column:
         numbers[present] = (
             parse_dates(spelled, self.formats) if self.kind == "date" else [self.number(t) for t in spelled]
         )
+        if self.pools_rare:
+            return numbers
         for unreadable in np.flatnonzero(present & np.isnan(numbers))[:1]:
             raise TunerError(
                 f"Column {self.name!r} holds {_DESCRIPTIONS[self.kind]}, but one value is {texts[unreadable]!r}. "

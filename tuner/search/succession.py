@@ -52,8 +52,10 @@ class Contest:
         return [*([whole] if whole else []), *(Blend([trial], [1.0]) for trial in search.checked)]
 
     def is_same_model(self, model: Model) -> bool:
-        reigning = self.champion.model if self.champion and self.entrant and not self.why_refit else None
-        return reigning is not None and _essence(reigning) == _essence(model)
+        champion = self.champion
+        if champion is None or champion.model is None or champion.role != "champion" or self.breach or self.why_refit:
+            return False
+        return _essence(champion.model) == _essence(model)
 
     def decide(self, search: Search, blend: Blend, winners: Winners, verdict: str) -> Decision:
         if not self.config.promote:

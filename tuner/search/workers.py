@@ -78,11 +78,13 @@ class _Worker:
 
 
 _spare: "queue.SimpleQueue[_Worker]" = queue.SimpleQueue()
+_inherited: list[object] = []
 
 
 def _disown_spare_workers() -> None:
     """A forked child inherits its parent's workers, but not the threads that talk to them."""
     global _spare
+    _inherited.append(_spare)  # collecting them would take locks that those threads may have held
     _spare = queue.SimpleQueue()
 
 

@@ -68,6 +68,7 @@ class Champion:
     """A version that no tuning run made has neither card nor model."""
 
     run_key: str
+    role: str
     card: Card | None
     model: Model | None
 
@@ -84,4 +85,4 @@ class Champion:
             card = Card(**model.about["card"])
         elif model is not None and tags.FORMAT_1_CARD in holder.version_tags:
             card = Card.of_format_1(model, holder.version_tags[tags.FORMAT_1_CARD])
-        return cls(holder.run_key, card, model)
+        return cls(holder.run_key, holder.role, card, model)

@@ -17,6 +17,9 @@ from tuner.store.uris import is_database, local_database, local_uri, registry_ur
 
 with quiet_libraries:  # it reads some of these settings as it is imported
     from mlflow import MlflowClient, MlflowException
+    from mlflow.entities import Metric, Param, RunInfo, RunTag, ViewType
+
+__all__ = ["Metric", "MlflowClient", "MlflowException", "Param", "RunInfo", "RunTag", "ViewType"]
 
 _NO_KEPT_CONNECTIONS = {"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}
 

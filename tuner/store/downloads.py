@@ -76,4 +76,6 @@ def _download(uri: str) -> Model:
             if not is_absent(error):
                 raise
             raise TunerError(f"Cannot load {redact(uri)} from {redact(tracking_uri())} ({one_line(error)}).") from None
+        if not (Path(path) / "data" / "model.json").exists():
+            raise TunerError(f"Cannot load {redact(uri)}: it holds no model that tuner made.")
         return load_model(Path(path) / "data")

@@ -4,12 +4,9 @@ from typing import Any
 
 from tuner.errors import TunerError
 from tuner.store import tags
-from tuner.store.client import MlflowClient, MlflowException, all_pages
+from tuner.store.client import MlflowClient, MlflowException, RunInfo, ViewType, all_pages
 from tuner.store.home import Run, StudyFolder
 from tuner.store.uris import is_database, tracking_uri
-
-# isort: split
-from mlflow.entities import RunInfo, ViewType
 
 
 def experiment_name(study: StudyFolder, run: Run) -> str:

@@ -65,6 +65,8 @@ def save_checked(model: Model, folder: Path, matrix: np.ndarray) -> None:
 
 def export(model: Model, folder: Path) -> None:
     folder = folder.expanduser().resolve()
+    if "score" not in model.about:
+        raise TunerError("This is a trial's model, of one fold. Only a run's champion or single model can be exported.")
     if not (folder.name.isidentifier() and folder.name.isascii()) or keyword.iskeyword(folder.name):
         raise TunerError(f"Python cannot import a folder named {folder.name!r}. Use letters, digits and underscores.")
     if folder.exists() and not _is_replaceable(folder):

@@ -1,17 +1,14 @@
 """MLflow as a mirror of the study folder. Every step can be repeated, so an outage or a kill loses nothing."""
 
-import json
 import math
-import re
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from tuner.errors import TunerError, one_line, redact
-from tuner.store import tags
-from tuner.store.client import MlflowClient, connect
+from tuner.store import entries, tags
+from tuner.store.client import MlflowClient, RunInfo, connect
 from tuner.store.experiments import logged_runs, open_experiment
 from tuner.store.home import Run, StudyFolder
 from tuner.store.outages import asking_mlflow
@@ -19,9 +16,6 @@ from tuner.store.pyfunc import log_folders, log_model
 from tuner.store.registry import register
 from tuner.store.uris import is_tracked_here, local_uri, registry_uri, tracking_uri
 from tuner.training.trial import Trial
-
-# isort: split
-from mlflow.entities import Metric, Param, RunInfo, RunTag
 
 # A run that is still "running" when it is delivered has lost its process. The same command resumes it.
 _STATUS = {"finished": "FINISHED", "failed": "FAILED", "killed": "KILLED", "running": "KILLED"}
@@ -128,11 +122,7 @@ class Mirror:
         if parent.status != "RUNNING" and not self._has_ended:
             client.update_run(parent.run_id, "RUNNING")
         self._parent, state.run_id = parent, parent.run_id
-        stated = {key: value for key, value in run.settings.items() if value not in (None, [], {})}
-        client.log_batch(
-            parent.run_id,
-            params=_params(stated | {"task": run.data["task"], "metric": run.metric["name"], "rows": run.data["rows"]}),
-        )
+        client.log_batch(parent.run_id, params=entries.of_settings(run))
         cut_short = {
             number: child
             for number, child in children.items()
@@ -158,17 +148,7 @@ class Mirror:
             ).info
         if trial.state == "complete" and (folder := self._model_folder(trial)):
             log_model(client, child, "model", folder, self.study.wrappers)
-        metric = self.run.metric
-        sign, guide_sign = self.run.signs
-        figures = {"score": sign * trial.loss, "train_score": sign * trial.train_loss, "seconds": trial.seconds}
-        metrics = _metrics(figures | {"validation_score": figures["score"]}, ended)  # ranks trials and parents alike
-        for side, key in (("train", "train"), ("valid", "validation")):
-            points = zip(trial.curve.get("rounds", []), trial.curve.get(side, []), strict=True)
-            metrics += [
-                Metric(_key(f"{key}_{metric['guide']}"), guide_sign * loss, ended, int(step)) for step, loss in points
-            ]
-        rounds = {"n_estimators": trial.rounds, "fold_rounds": trial.fold_rounds} if trial.fold_rounds else {}
-        client.log_batch(child.run_id, metrics, _params(rounds | trial.params))
+        client.log_batch(child.run_id, *entries.of_trial(self.run, trial, ended))
         client.set_terminated(child.run_id, "FAILED" if trial.state == "failed" else "FINISHED", ended)
         return child.run_id
 
@@ -184,15 +164,7 @@ class Mirror:
         ended = _ms(run.started + run.elapsed)
         if run.state == "finished":
             self._register(client)
-            outcome = run.outcome
-            figures = {
-                "score": outcome["score"]["value"],
-                "score_low": outcome["score"]["low"],
-                "score_high": outcome["score"]["high"],
-            }
-            marks = [RunTag("verdict", outcome["verdict"]), RunTag("mlflow.note.content", _description(run))]
-            best = {f"best.{key}": value for key, value in outcome["best_params"].items()}
-            client.log_batch(run_id, _metrics(figures | outcome["figures"], ended), _params(best), marks)
+            client.log_batch(run_id, *entries.of_outcome(run, ended))
             if (folder / "report").exists():
                 log_folders(client, self._parent, {"": folder / "report"})
             if (folds := self.study.generation_path(run.generation) / "folds.npz").exists():
@@ -225,34 +197,5 @@ def is_behind(study: StudyFolder, run: Run) -> bool:
     return is_tracked_here(run) and not study.mirrored(run).complete
 
 
-def _description(run: Run) -> str:
-    score = run.outcome["score"]
-    return (
-        f"**{run.outcome['verdict']}**: score {score['value']:.4g} ({score['low']:.4g} to {score['high']:.4g}) on "
-        "untouched rows. Open `report.html` under Artifacts."
-    )
-
-
 def _ms(seconds: float) -> int:
     return int(seconds * 1000)
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", name)[:250]
-
-
-def _params(values: dict[str, Any]) -> list[Param]:
-    return [
-        Param(
-            _key(key), (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))[:6000]
-        )
-        for key, value in values.items()
-    ]
-
-
-def _metrics(values: Mapping[str, float | None], timestamp: int) -> list[Metric]:
-    return [
-        Metric(_key(key), value, timestamp, 0)
-        for key, value in values.items()
-        if value is not None and math.isfinite(value)
-    ]

@@ -11,13 +11,12 @@ from typing import Any
 
 import yaml
 
-from tuner.store.client import MlflowClient
+from tuner.store.client import MlflowClient, RunInfo
 from tuner.store.packaging import installed_versions, requirements, runtime_name, runtime_sources
 from tuner.store.uris import file_path, is_unity_catalog
 
 # isort: split
 import mlflow.pyfunc
-from mlflow.entities import RunInfo
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType

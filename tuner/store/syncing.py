@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from tuner.errors import warn
 from tuner.store.client import MlflowClient, connect
 from tuner.store.databases import storage_of
 from tuner.store.experiments import experiment_name, logged_runs, open_experiment
@@ -18,6 +19,8 @@ from tuner.store.uris import is_tracked_here
 def sync(study: StudyFolder, storage: str | None) -> int:
     """Check every run against MLflow, copy what it lacks, and count those behind. The caller holds the lock."""
     runs = [run for run in study.runs() if is_tracked_here(run)]
+    if not runs:
+        warn(f"The study {study.name!r} is tracked in another store than MLFLOW_TRACKING_URI says, and was skipped.")
     with asking_mlflow():
         client = connect()
         mended = [run.number for run in runs if _check(client, study, run)]
