@@ -9,6 +9,7 @@ from support import POOR, champion_version, cli, mlflow_runs, same_predictions, 
 import tuner
 from tuner import TunerError
 from tuner.store.client import connect
+from tuner.store.home import home
 from tuner.store.uris import local_uri
 
 
@@ -19,7 +20,7 @@ def foreign_model(name):
 
 
 def foreign_experiment(name):
-    connect().create_run(connect().create_experiment(name))
+    connect().create_run(connect().create_experiment(name, (home() / "theirs").as_uri()))
 
 
 @pytest.mark.parametrize("make", [foreign_model, foreign_experiment])

@@ -19,6 +19,8 @@ from tuner import TunerError, TunerWarning
 from tuner.store.uris import sqlite_url
 from tuner.workflow.surroundings import plain_failures
 
+pytestmark = pytest.mark.slow
+
 
 def answers(port):
     try:
