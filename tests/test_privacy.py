@@ -117,10 +117,12 @@ def test_many_stray_texts_among_numbers_are_not_kept():
     assert np.isnan(schema.encode(frame)[:, 1]).sum() == 25
 
 
-def test_a_column_of_few_levels_keeps_its_rare_ones():
+def test_a_column_of_few_levels_keeps_a_rare_one_but_not_a_dozen():
     frame = table()
     frame.loc[0, "kind"] = "violet"
     assert "violet" in dataset(frame).schema.columns[-1].levels
+    frame.loc[:11, "kind"] = [f"person{number}@example.com" for number in range(12)]
+    assert sorted(dataset(frame).schema.columns[-1].levels) == ["blue", "green", "grey", "red"]
 
 
 @given(st.integers(0, 1000), st.integers(3, 60), st.booleans())

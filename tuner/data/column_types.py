@@ -28,6 +28,8 @@ from tuner.runtime.schema import Column, Distinct, Schema, distinct_texts
 _STRAY_SHARE = 0.05  # of a column's values may be unreadable before it counts as text
 _FEW_LEVELS = 12
 _MANY_LEVELS = 20  # past this, a level may well be one person's name or number
+_MANY_RARE_TEXTS = 5  # and so may these, in any column
+_SMALL_TABLE_ROWS = 100  # in which ordinary levels are rare too
 _CODE = re.compile(r"0\d+|\d{16,}")
 
 
@@ -66,13 +68,17 @@ class ColumnTyper:
     def pooled(self, typed: Typed) -> Typed:
         """A column of many levels with its rare ones pooled, so that no model holds their names."""
         column = typed.column
-        if len(column.missing) - len(self.missing_values) > _MANY_LEVELS:  # stray texts among numbers or dates
+        if (
+            column.kind != "category" and len(column.missing) - len(self.missing_values) > _MANY_RARE_TEXTS
+        ):  # stray texts among numbers or dates
             return Typed(replace(column, missing=self.missing_values, pools_rare=True), typed.numbers)
-        if len(column.levels) <= _MANY_LEVELS:
+        if column.kind != "category":
             return typed
         counts = np.bincount(typed.numbers[~np.isnan(typed.numbers)].astype(int), minlength=len(column.levels))
         common = [level for level, count in zip(column.levels, counts, strict=True) if count >= MIN_LEVEL_ROWS]
-        if len(common) == len(column.levels):
+        rare = len(column.levels) - len(common)
+        has_many_rare = rare > _MANY_RARE_TEXTS and len(typed.numbers) >= _SMALL_TABLE_ROWS
+        if not (rare and (len(column.levels) > _MANY_LEVELS or has_many_rare)):
             return typed
         column = replace(column, levels=common, missing=self.missing_values, pools_rare=True)
         return Typed(column, column.read(self.frame[column.name], self._distinct))

@@ -9,6 +9,7 @@ _REFIT_SHARE, _SAMPLED_REFIT_SHARE, _NEEDED_REFIT_SHARE = 0.3, 0.55, 0.4  # of t
 _LONGEST_TRIAL = 3  # times the usual one
 _CHEAP_TRIAL = 0.2
 _OVERDUE_SECONDS = 0.5
+_FIRST_MODEL_SECONDS = 1.5
 _RESTART_SECONDS = 3.0  # for a worker's imports
 
 
@@ -29,7 +30,11 @@ class Timetable:
 
     @property
     def ends(self) -> float:
-        return self._budget.fitting_ends - (self._reserve or 0) - self._other_seconds
+        ends = self._budget.fitting_ends - (self._reserve or 0) - self._other_seconds
+        if self._setup.problem.splits.is_nested and not self._has_model:
+            # The searches that gave the score may have used up the time, and a model of one round would belie it.
+            return max(ends, time.time() + _FIRST_MODEL_SECONDS)
+        return ends
 
     @property
     def left(self) -> float:
