@@ -26,6 +26,7 @@ import psutil
 from tuner.guest import environment_defaults
 
 _IDLE_SECONDS = 120  # workers stay for the next study, since importing the libraries takes a second or two
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # or loky takes the kept folds for a leak
 # loky's tracker starts with the first executor. It frees semaphores after an abrupt exit, and would warn about each.
 _QUIET_TRACKER = {"PYTHONWARNINGS": "ignore"}
@@ -65,6 +66,19 @@ def allowing_children() -> Iterator[None]:
         process.daemon = was_daemon
 
 
+@contextmanager
+def _stop_signals_blocked() -> Iterator[None]:
+    """A new process inherits this, so a signal to the whole group cannot kill a worker that is still starting."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class _Worker:
     def __init__(self) -> None:
         self.start()
@@ -74,7 +88,8 @@ class _Worker:
             self.executor = loky.ProcessPoolExecutor(
                 1, timeout=_IDLE_SECONDS, initializer=_set_up, initargs=(os.getpid(),), env=_ONE_THREAD | _NO_RESTARTS
             )
-        self.pid = self.executor.submit(os.getpid)
+        with _stop_signals_blocked():
+            self.pid = self.executor.submit(os.getpid)
 
 
 _spare: "queue.SimpleQueue[_Worker]" = queue.SimpleQueue()
@@ -179,7 +194,7 @@ class _NoProblemError(Exception):
 
 
 def _set_up(parent_id: int) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # the coordinator decides what they mean
+    for number in _STOP_SIGNALS:  # the coordinator decides what they mean
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_leave_with, args=(parent_id,), daemon=True).start()
     warnings.simplefilter("ignore")
