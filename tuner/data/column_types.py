@@ -68,12 +68,11 @@ class ColumnTyper:
     def pooled(self, typed: Typed) -> Typed:
         """A column of many levels with its rare ones pooled, so that no model holds their names."""
         column = typed.column
-        if (
-            column.kind != "category" and len(column.missing) - len(self.missing_values) > _MANY_RARE_TEXTS
-        ):  # stray texts among numbers or dates
-            return Typed(replace(column, missing=self.missing_values, pools_rare=True), typed.numbers)
         if column.kind != "category":
-            return typed
+            stray_texts = len(column.missing) - len(self.missing_values)
+            if stray_texts <= _MANY_RARE_TEXTS:
+                return typed
+            return Typed(replace(column, missing=self.missing_values, pools_rare=True), typed.numbers)
         counts = np.bincount(typed.numbers[~np.isnan(typed.numbers)].astype(int), minlength=len(column.levels))
         common = [level for level, count in zip(column.levels, counts, strict=True) if count >= MIN_LEVEL_ROWS]
         rare = len(column.levels) - len(common)

@@ -53,10 +53,11 @@ def resolve(study: StudyFolder, alias: str = "champion", retries: bool = True) -
     except UnavailableError as error:
         return _with_unregistered(study, known_here, alias, Answer(_last_known(study, known_here, alias), str(error)))
     if version:
-        answer = Answer(holder_of(study, *version))
+        holder = holder_of(study, *version)
+        answer = Answer(holder)
         if alias == "champion":
             with suppress(OSError):  # a read-only store
-                study.remember_champion(tags.version_tag(version[1], tags.RUN))
+                study.remember_champion(holder.run_key)
     elif not is_registered and any(study.mirrored(run).was_registered for run in known_here):
         doubt = f"MLflow no longer has the model {study.name!r}, which `tuner sync` would rebuild"
         answer = Answer(_last_known(study, known_here, alias), doubt)
@@ -65,9 +66,9 @@ def resolve(study: StudyFolder, alias: str = "champion", retries: bool = True) -
     return _with_unregistered(study, known_here, alias, answer)
 
 
-def current_holder(study: StudyFolder, alias: str = "champion") -> Holder | None:
+def current_holder(study: StudyFolder) -> Holder | None:
     """For commands: `resolve`, with any doubt as a warning."""
-    return warned(resolve(study, alias), alias)
+    return warned(resolve(study))
 
 
 def warned(answer: Answer, alias: str = "champion") -> Holder | None:

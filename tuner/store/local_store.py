@@ -31,7 +31,8 @@ def prepare(database: Path) -> None:
         revision = revision_of(database)
         if revision in known_revisions()[1:]:
             _migrate(database, str(revision))
-        require_current(revision_of(database), str(database))
+            revision = revision_of(database)
+        require_current(revision, str(database))
         _follow_move(database)
 
 
@@ -74,10 +75,11 @@ def _follow_move(database: Path) -> None:
             if not study:
                 continue
             folder = database.parent / "artifacts" / unquote(study[1])
-            is_orphaned = (database.parent / "studies" / folder.name).exists() and not Path(
-                str(file_path(there))
-            ).exists()
-            if there == folder.as_uri() or not (folder.exists() or is_orphaned):  # others' experiments stay as they are
+            if there == folder.as_uri():
+                continue
+            is_our_study = (database.parent / "studies" / folder.name).exists()
+            is_orphaned = is_our_study and not Path(str(file_path(there))).exists()
+            if not (folder.exists() or is_orphaned):  # others' experiments stay as they are
                 continue
             for table, columns in _LOCATIONS.items():
                 for column in columns:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 from tuner.errors import warn
 from tuner.store.client import MlflowClient, connect
@@ -22,19 +23,19 @@ def sync(study: StudyFolder, storage: str | None) -> int:
     if not runs:
         warn(f"The study {study.name!r} is tracked in another store than MLFLOW_TRACKING_URI says, and was skipped.")
     with asking_mlflow():
-        client = connect()
-        mended = [run.number for run in runs if _check(client, study, run)]
+        mended = _check_all(connect(), study, runs)
     return len({*mended, *_catch_up(study, storage, runs, math.inf)})
 
 
 def sync_before(study: StudyFolder, current: Run, storage: str | None, deadline: float) -> None:
     """What a new run needs: the earlier champions in place. Trials are copied only until `deadline`."""
     runs = [run for run in study.runs() if is_tracked_here(run) and run.number != current.number]
+    if not runs:
+        return
     with asking_mlflow():
         client = connect()
-        if runs and _is_study_lost(client, study, runs):
-            for run in runs:
-                _check(client, study, run)
+        if _is_study_lost(client, study, runs):
+            _check_all(client, study, runs)
     _catch_up(study, storage, runs, deadline)
 
 
@@ -52,7 +53,13 @@ def _catch_up(study: StudyFolder, storage: str | None, runs: list[Run], deadline
     return [run.number for run in behind]
 
 
-def _check(client: MlflowClient, study: StudyFolder, run: Run) -> bool:
+def _check_all(client: MlflowClient, study: StudyFolder, runs: list[Run]) -> list[int]:
+    """The numbers of the runs of which anything was missing."""
+    registered = versions_of(client, study.name)
+    return [run.number for run in runs if _check(client, study, run, registered)]
+
+
+def _check(client: MlflowClient, study: StudyFolder, run: Run, registered: list[Any]) -> bool:
     """Strike from the run's record whatever MLflow does not really have. True if anything was missing."""
     recorded = study.mirrored(run)
     if recorded.run_id is None:
@@ -65,7 +72,7 @@ def _check(client: MlflowClient, study: StudyFolder, run: Run) -> bool:
     files = {file.path for file in client.list_artifacts(parent.run_id)} if parent else set()
     on_disk = {role for role in run.outcome.get("models", ()) if (study.run_path(run) / role).exists()}
     keys = (run.key, run.outcome.get("same_model_as"))
-    versions = {str(version.version) for version in versions_of(client, study.name) if run_key_of(version) in keys}
+    versions = {str(version.version) for version in registered if run_key_of(version) in keys}
     has_lost_models = bool(recorded.versions) and not (on_disk <= files and set(recorded.versions.values()) <= versions)
 
     state = replace(

@@ -46,9 +46,8 @@ class Trial:
     setup_seconds: float = 0.0  # the longest, since a fold that a worker has kept needs none
     model_bytes: int = 0
     predict_ms: float = math.nan  # for 1,000 rows, where it was measured
-    hides_rare_rows: bool = (
-        False  # false in format 1, whose kernel centres were rows and whose encodings pooled nothing
-    )
+    # False in format 1, whose kernel centres were rows and whose encodings pooled nothing.
+    hides_rare_rows: bool = False
     # Held in memory only while the trial may still join the champion.
     valid: np.ndarray | None = None
     untouched: np.ndarray | None = None
