@@ -1,7 +1,7 @@
 """Learn the starting portfolio from the tables that are not set aside for judging, and from generated ones.
 
 Random configurations are fitted on one fold of each table. Each task's portfolio then grows greedily by the
-configuration that most lowers the blend's loss on untouched rows, for the time that it costs.
+configuration that most lowers the ensemble's loss on holdout rows, for the time that it costs.
 """
 
 import argparse
@@ -19,17 +19,17 @@ import optuna
 import pandas as pd
 from sklearn import datasets
 from threadpoolctl import threadpool_limits
+from tuner.data.splits import make_splits
 
 from benchmarks.tables import WORK, read_tables
 from studies.generate import deliveries
 from tuner.config import StudyConfig
 from tuner.data.loading import load_dataset
-from tuner.data.splits import make_splits
-from tuner.search.budget import Budget
-from tuner.search.costs import Costs
+from tuner.schedule.budget import Budget
+from tuner.schedule.costs import Costs
 from tuner.search.space import Space
-from tuner.training.blending import choose_blend
-from tuner.training.fitting import Job, Workshop, fit
+from tuner.training.ensemble import choose_ensemble
+from tuner.training.fitting import FoldCache, Job, fit
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
 from tuner.training.stopping import Stopping
@@ -141,23 +141,21 @@ def evaluate(name: str, table: pd.DataFrame, task: str, candidates: list[dict[st
     trials = pickle.loads(kept.read_bytes()) if kept.exists() else []
     threadpool_limits(1)
     problem, space, costs = prepared(table, task)
-    workshop, fold = Workshop(problem), problem.splits.searches[0][0]
+    cache, fold = FoldCache(problem), problem.splits.searches[0][0]
     for candidate in candidates[len(trials) :]:
         params = space.resolve(space.locate(candidate))
         params["learning_rate"] = costs.rate(params, len(fold.train), FIT_SECONDS)
-        result = fit(
-            workshop, Job(params, Stopping(5000, tolerance=1e-4, seconds=4 * FIT_SECONDS), 0, keep_model=False)
-        )
+        result = fit(cache, Job(params, Stopping(5000, tolerance=1e-4, seconds=4 * FIT_SECONDS), 0, keep_model=False))
         trial = Trial(
             params,
             fold_rounds=[result.rounds],
             fold_endings=[result.ended],
             valid=result.valid,
-            untouched=result.untouched,
+            holdout=result.holdout,
         )
-        trial.loss, trial.untouched_loss = (
+        trial.loss, trial.holdout_loss = (
             problem.loss(fold.valid, result.valid),
-            problem.loss(fold.untouched, result.untouched),
+            problem.loss(fold.holdout, result.holdout),
         )
         trial.round_seconds = (result.seconds - result.setup_seconds) / result.rounds_run
         trial.seconds = result.seconds - result.setup_seconds + costs.setup_seconds(params, len(fold.train))
@@ -169,13 +167,13 @@ def evaluate(name: str, table: pd.DataFrame, task: str, candidates: list[dict[st
 
 
 def blended_loss(problem: Problem, trials: list[Trial]) -> float:
-    """On the validation and the untouched rows together: a few weights overfit less than few rows mislead."""
+    """On the validation and the holdout rows together: a few weights overfit less than few rows mislead."""
     fold = problem.splits.searches[0][0]
-    rows = np.concatenate([fold.valid, fold.untouched])
+    rows = np.concatenate([fold.valid, fold.holdout])
     joined = [
-        Trial(t.params, valid=np.vstack([t.valid, t.untouched])) for t in sorted(trials, key=lambda trial: trial.loss)
+        Trial(t.params, valid=np.vstack([t.valid, t.holdout])) for t in sorted(trials, key=lambda trial: trial.loss)
     ]
-    return problem.loss(rows, choose_blend(problem, rows, joined, lambda _: True, steps=4).valid())
+    return problem.loss(rows, choose_ensemble(problem, rows, joined, lambda _: True, steps=4).valid())
 
 
 def grown(problems: dict[str, Problem], results: dict[str, list[Trial]], weights: list[float], size: int) -> list[int]:

@@ -19,8 +19,8 @@ import tuner
 from benchmarks.portfolio import prepared
 from studies.generate import deliveries, expected_minutes
 from tuner.metrics import named_metric
-from tuner.search.costs import TYPICAL
-from tuner.training.fitting import Job, Workshop, fit
+from tuner.schedule.costs import TYPICAL
+from tuner.training.fitting import FoldCache, Job, fit
 from tuner.training.stopping import Stopping
 
 BACKENDS = ["lightgbm", "xgboost", "histgb"]  # the exact booster is never given so many rows
@@ -142,7 +142,7 @@ def growth() -> str:
         for backend in BACKENDS:
             params = space.resolve(space.locate(TYPICAL | {"backend": backend})) | {"learning_rate": 0.1}
             with threadpool_limits(1):
-                result = fit(Workshop(problem), Job(params, Stopping(15, early=False), keep_model=False))
+                result = fit(FoldCache(problem), Job(params, Stopping(15, early=False), keep_model=False))
             cells.append(f"{backend} {1000 * (result.seconds - result.setup_seconds) / result.rounds_run:.0f} ms")
         lines.append(f"One round on {rows:,} rows × 50: {', '.join(cells)}")
     return "\n".join(lines)

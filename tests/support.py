@@ -11,14 +11,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from tuner.data.splits import make_splits
 
 import tuner
 from tuner.cli.main import run
 from tuner.config import make_config
 from tuner.data.loading import load_dataset
-from tuner.data.splits import make_splits
 from tuner.search.space import Space
-from tuner.training.fitting import Job, Workshop, fit
+from tuner.training.fitting import FoldCache, Job, fit
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
 from tuner.training.stopping import Stopping
@@ -68,7 +68,7 @@ def problem_of(frame, **settings):
 def fit_once(frame, backend, stopping=None, fold=0, settings=None, **params):
     problem, space = problem_of(frame, backends=[backend], **settings or {})
     resolved = space.resolve(space.locate({"min_samples_leaf": 5, "max_depth": 4}) | {"learning_rate": 0.2} | params)
-    return problem, fit(Workshop(problem), Job(resolved, stopping or Stopping(30), fold))
+    return problem, fit(FoldCache(problem), Job(resolved, stopping or Stopping(30), fold))
 
 
 def cli(*arguments):

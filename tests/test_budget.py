@@ -6,9 +6,9 @@ import pytest
 from support import table
 
 import tuner
-from tuner.search.budget import Budget
-from tuner.search.timetable import Timetable
-from tuner.search.workers import _Worker
+from tuner.execution.local import _Worker
+from tuner.schedule.budget import Budget
+from tuner.schedule.timetable import Timetable
 from tuner.training.stopping import Stopping, Watcher
 
 

@@ -4,11 +4,10 @@ import pytest
 from sklearn.metrics import mean_absolute_error
 from support import dataset, kinds, problem_of, table, tune
 
+from tuner.features.recipes import DERIVED, learn_steps
 from tuner.store import snapshot
 from tuner.store.home import StudyFolder
-from tuner.training.derived import DERIVED
 from tuner.training.fitting import training_rows
-from tuner.training.recipe import learn_steps
 
 PLAIN = {"start": "constant", "derived": "none", "extra_trees": False, "loss": "squared"}
 
@@ -102,7 +101,7 @@ def test_the_score_equals_a_calculation_by_hand():
         assert not set(frame["g"].iloc[np.append(fold.train, fold.valid)]) & set(rows["g"])
 
 
-def test_untouched_rows_take_no_part_in_any_choice():
+def test_holdout_rows_take_no_part_in_any_choice():
     test = table(rows=200, seed=1)
     first, second = (tune(table(), test=rows, trials=4) for rows in (test, test.assign(y=test["y"].to_numpy()[::-1])))
     np.testing.assert_array_equal(first.model.predict(test), second.model.predict(test))

@@ -12,8 +12,8 @@ from support import cli, mlflow_runs, table, tune
 
 import tuner
 from tuner import TunerError
+from tuner.features.recipes import DERIVED
 from tuner.store.uris import local_uri
-from tuner.training.derived import DERIVED
 
 NAMES = {"a": "a[0]", "b": "x:y", "c": "a b", "kind": "größe"}
 

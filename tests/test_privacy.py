@@ -12,11 +12,11 @@ from scipy.spatial import cKDTree
 from support import cli, dataset, kinds, table, tune
 
 import tuner
+from tuner.features.centres import random_centres
+from tuner.features.rows import Rows
+from tuner.features.target_encoding import target_encoding
 from tuner.runtime.features import Coordinates, Lookup, apply_steps, combination_keys
 from tuner.runtime.files import load_model
-from tuner.training.centres import random_centres
-from tuner.training.encodings import target_encoding
-from tuner.training.rows import Rows
 
 FREQUENT = [f"regular{number}@example.com" for number in range(25)]
 

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score, mean_squared_log_error
 from support import ROOT, cli, kinds, mlflow_runs, problem_of, table, tune
+from tuner.search.shipping import member_bytes, predict_ms
 
 from tuner import TunerError
-from tuner.search.shipping import member_bytes, predict_ms
+from tuner.features.recipes import DERIVED
 from tuner.store.client import connect
 from tuner.store.databases import open_storage
-from tuner.training.derived import DERIVED
-from tuner.training.fitting import Job, Workshop, fit
+from tuner.training.fitting import FoldCache, Job, fit
 from tuner.training.stopping import Stopping
 
 ALL = ["sklearn", "histgb", "xgboost", "lightgbm"]
@@ -65,7 +65,7 @@ def test_logged_parameters_give_the_logged_score(study):
     problem, _ = problem_of(table(), cv=3)
     for row in study.trials.query("state == 'complete'").drop_duplicates("backend").itertuples():
         stored = optuna.load_study(study_name=study.name, storage=open_storage(None)).trials[row.number]
-        fits = [fit(Workshop(problem), Job(stored.params, Stopping(5000, tolerance=1e-4), fold)) for fold in range(3)]
+        fits = [fit(FoldCache(problem), Job(stored.params, Stopping(5000, tolerance=1e-4), fold)) for fold in range(3)]
         assert problem.loss(problem.validation_rows(), np.vstack([each.valid for each in fits])) == pytest.approx(
             row.score
         )

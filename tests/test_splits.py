@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 from support import dataset, table
-
 from tuner.data.splits import make_splits
 
 
@@ -21,17 +20,17 @@ def all_folds(splits):
 def test_no_row_or_copy_is_on_two_sides(rows, task, copies):
     splits = splits_of(pd.concat([table(task, rows)] * copies))
     for fold in all_folds(splits):
-        train, valid, untouched = (set(part % rows) for part in (fold.train, fold.valid, fold.untouched))
+        train, valid, holdout = (set(part % rows) for part in (fold.train, fold.valid, fold.holdout))
         assert train
         assert valid
-        assert not (train & valid or train & untouched or valid & untouched)
+        assert not (train & valid or train & holdout or valid & holdout)
     assert len(splits.refit) == rows * copies
 
 
 @given(st.integers(800, 3000), st.integers(1, 9000))
 def test_appending_never_moves_a_searched_row_into_the_holdout(rows, appended):
     frame = table(rows=rows + appended)
-    before, after = (splits_of(part).searches[0][0].untouched for part in (frame[:rows], frame))
+    before, after = (splits_of(part).searches[0][0].holdout for part in (frame[:rows], frame))
     assert len(before)
     assert set(after[after < rows]) <= set(before)
 
@@ -53,7 +52,7 @@ def test_folds_are_stratified():
 def test_groups_stay_together(rows, cv):
     groups = np.arange(rows) // 5
     for fold in all_folds(splits_of(table(rows=rows).assign(g=groups), cv, group="g")):
-        assert not set(groups[fold.train]) & set(groups[np.append(fold.valid, fold.untouched)])
+        assert not set(groups[fold.train]) & set(groups[np.append(fold.valid, fold.holdout)])
 
 
 @pytest.mark.parametrize("rows", [100, 2000])
@@ -61,11 +60,11 @@ def test_the_past_predicts_the_future(rows):
     time = np.random.default_rng(0).permutation(rows) // 3
     for fold in all_folds(splits_of(table(rows=rows).assign(t=time), time_column="t")):
         assert time[fold.train].max() < time[fold.valid].min()
-        assert time[fold.valid].max() < time[fold.untouched].min(initial=rows)
+        assert time[fold.valid].max() < time[fold.holdout].min(initial=rows)
 
 
 def test_an_ordered_splitter_keeps_the_last_rows_back():
-    assert splits_of(table(rows=1000), TimeSeriesSplit(3)).searches[0][0].untouched.tolist() == list(range(800, 1000))
+    assert splits_of(table(rows=1000), TimeSeriesSplit(3)).searches[0][0].holdout.tolist() == list(range(800, 1000))
 
 
 def test_predefined_folds_name_the_rows_as_given():
@@ -78,7 +77,7 @@ def test_predefined_folds_name_the_rows_as_given():
 def test_the_users_own_tables():
     splits = splits_of(table(rows=300), validation=table(rows=100, seed=1), test=table(rows=50, seed=2))
     [[fold]] = splits.searches
-    assert (fold.train.tolist(), fold.valid.tolist(), fold.untouched.tolist()) == (
+    assert (fold.train.tolist(), fold.valid.tolist(), fold.holdout.tolist()) == (
         list(range(300)),
         list(range(300, 400)),
         list(range(400, 450)),
@@ -94,4 +93,4 @@ def test_copies_do_not_cross_the_users_own_splits(rows):
         splits_of(frame, test=frame[:50]),
     ):
         for fold in all_folds(splits):
-            assert not set(fold.train % rows) & set(np.append(fold.valid, fold.untouched) % rows)
+            assert not set(fold.train % rows) & set(np.append(fold.valid, fold.holdout) % rows)

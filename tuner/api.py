@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from tuner.config import StudyConfig, make_config
 from tuner.errors import TunerError
+from tuner.execution.clock import Clock
 from tuner.guest import quiet_libraries
-from tuner.search.budget import Budget
+from tuner.schedule.policy import POLICY
 
 if TYPE_CHECKING:
     from tuner.runtime.model import Model
@@ -20,7 +21,8 @@ def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: An
 
     `data` is a path, a pandas or polars frame, a NumPy array or a TOML study file. `target` names the column to
     predict, or holds its values. `settings` are those of a study file, such as `time_budget`, `trials`, `metric`
-    and `name`. Progress goes to stderr unless `progress` is false.
+    and `name`. Progress goes to stderr. If `progress` is false, findings that change the columns, rows or folds are
+    warnings.
     """
     if target is not None and not isinstance(target, str | int):
         data, target = _with_target(data, target)
@@ -29,18 +31,18 @@ def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: An
 
 def tune_as_set(config: StudyConfig, progress: bool, start_up_seconds: float = math.inf) -> "Result":
     """`start_up_seconds` is the most that imports and opening the store should add to the budget."""
-    from tuner.search.workers import allowing_children, core_count, warm_up
+    from tuner.execution.local import allowing_children, core_count, warm_up
 
-    budget = Budget(config.seconds, excusable=start_up_seconds)
+    clock = Clock(start_up_seconds, POLICY.start_up_share * (config.seconds or math.inf))
     with quiet_libraries, allowing_children():
-        with budget.paused():
+        with clock.paused():
             # The workers import their libraries while this process imports its own.
             warm_up(0 if config.scheduler else core_count(config.n_jobs))
 
             from tuner.workflow.progress import Listener, Progress
             from tuner.workflow.tuning import run_study
 
-        return run_study(config, budget, Progress() if progress else Listener())
+        return run_study(config, clock, Progress() if progress else Listener())
 
 
 def load(model: str | os.PathLike[str], single: bool = False) -> "Model":

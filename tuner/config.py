@@ -70,7 +70,9 @@ class StudyConfig(Reading):
     group: Name | Literal[False] | None = _setting(
         None, "the column whose rows stay together, or none (default: detected)"
     )
-    time_column: Name | None = _setting(None, "the column that orders rows; the past then predicts the future")
+    time_column: Name | Literal[False] | None = _setting(
+        None, "the column that orders rows, so that the past predicts the future, or none (default: detected)"
+    )
     weight: Name | None = _setting(None, "the column of row weights")
     drop: Names = _setting([], "columns to leave out")
     keep: Names = _setting([], "columns to use even if the audit would leave them out")
@@ -95,7 +97,7 @@ class StudyConfig(Reading):
     tolerance: Annotated[float, Field(ge=0, lt=1)] = _setting(1e-4, "the relative gain that resets the patience")
     max_rounds: Annotated[int, Field(ge=1, le=100_000)] = _setting(5000, "the cap on n_estimators")
     pruning: bool = _setting(True, "stop trials that cannot win")
-    max_members: Count = _setting(6, "the most configurations that the champion may blend")
+    max_members: Count = _setting(6, "the most configurations that the champion may combine")
 
     storage: str | None = _setting(
         None, "an SQLAlchemy URL for Optuna (default: TUNER_STORAGE, or SQLite under TUNER_HOME)"

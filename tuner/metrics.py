@@ -170,7 +170,8 @@ def user_metric(function: Any, target: Array, weight: Weights, classes: list[Any
         function = _import(function)
     name = getattr(function, "__name__", "custom").strip("<>")
     parameters = inspect.signature(function).parameters.values()
-    if weight is not None and not any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters):
+    takes_weights = any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters)
+    if weight is not None and not takes_weights:
         raise TunerError(f"The rows are weighted, so the metric {name} must take a `sample_weight` argument.")
     labels = np.array(classes or [])
     module = inspect.getmodule(function)
@@ -182,6 +183,8 @@ def user_metric(function: Any, target: Array, weight: Weights, classes: list[Any
             y, p = labels[y], labels[p.argmax(axis=1)]
         elif len(labels) == 2:
             y, p = (y == positive).astype(int), p[:, positive]
+        if w is not None and not takes_weights:  # they count the rows that a row of a thinned class stands for
+            y, p, w = np.repeat(y, w.astype(int), axis=0), np.repeat(p, w.astype(int), axis=0), None
         return function(y, p) if w is None else function(y, p, sample_weight=w)
 
     sample = target[:: max(1, len(target) // 2000)]

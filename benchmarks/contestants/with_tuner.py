@@ -27,7 +27,7 @@ notes: dict[str, Any] = {}
 def prepare() -> None:
     """What is off the clock: imports, here and in the workers, and creating the store."""
     started = time.perf_counter()
-    from tuner.search.workers import LocalPool, core_count, warm_up
+    from tuner.execution.local import LocalPool, core_count, warm_up
 
     warm_up(core_count(None))
     import tuner.workflow.tuning  # noqa: F401
@@ -52,7 +52,8 @@ def fit(train: pd.DataFrame, task: str, budget: float) -> dict[str, Predictor]:
         return sum(sum(process.cpu_times()[:4]) for process in [psutil.Process(), *psutil.Process().children()])
 
     before = busy()
-    result = tuner.tune(train, "target", task=task, time_budget=budget, progress=False, **VARIANTS[sys.argv[5]])
+    settings = {"time_column": "none"} | VARIANTS[sys.argv[5]]  # the test rows are random ones
+    result = tuner.tune(train, "target", task=task, time_budget=budget, progress=False, **settings)
     notes.update(
         cpu_seconds=busy() - before, timings=result.timings, trials=result.summary["trials"], verdict=result.verdict
     )

@@ -95,7 +95,8 @@ def report(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    from tuner.store.export import export, holds_rows
+    from tuner.evaluation.cards import holds_rows
+    from tuner.store.export import export
 
     folder, model = Path(arguments.folder), api.load(arguments.study, arguments.single)
     export(model, folder)

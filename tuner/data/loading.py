@@ -1,19 +1,24 @@
 """From settings to a dataset: read, typed, audited and encoded."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from tuner.config import TABLE_SETTINGS, StudyConfig
-from tuner.data import audit
 from tuner.data.column_types import ColumnTyper, Typed, describe
 from tuner.data.dataset import GIVEN, Dataset
+from tuner.data.entities import columns_within
 from tuner.data.findings import Finding
+from tuner.data.identifiers import is_row_id, names_an_identifier
+from tuner.data.leaks import joint_leak, leak_of
 from tuner.data.limits import MIN_ROWS, check_memory
+from tuner.data.quick_model import telling_sample
 from tuner.data.reading import Table
-from tuner.data.row_keys import hash_column, hash_numbers, hash_texts, row_keys, scramble
+from tuner.data.row_keys import hash_column, hash_numbers, hash_texts, row_keys
+from tuner.data.structure import Structure, Survey, findings_about, grouped_keys
 from tuner.data.target import Target, read_target
+from tuner.data.time_columns import Timeline
 from tuner.errors import TunerError, did_you_mean
 from tuner.runtime.cells import matching_name, to_text
 from tuner.runtime.schema import Schema
@@ -39,11 +44,19 @@ class _Builder:
     def columns(self, setting: str) -> list[str]:
         return [self.column(name, setting) for name in getattr(self.config, setting)]
 
-    def named(self, setting: str) -> str | None:
+    def stated(self, setting: str) -> str | None:
+        """The column that a setting names, if it does."""
         name = getattr(self.config, setting)
-        if name in (None, False) or (setting == "group" and name.lower() in ("none", "") and name not in self.frame):
+        if name in (None, False):
             return None
-        name = self.column(name, setting)
+        if setting in ("group", "time_column") and name.lower() in ("none", "") and name not in self.frame:
+            return None
+        return self.column(name, setting)
+
+    def named(self, setting: str) -> str | None:
+        name = self.stated(setting)
+        if name is None:
+            return None
         if name in self.roles:
             raise TunerError(f"Column {name!r} cannot be both the {self.roles[name]} and the {setting}.")
         self.roles[name] = setting
@@ -67,41 +80,33 @@ class _Builder:
             raise TunerError(f"Every weight in {name!r} is zero. Give some rows a positive weight.")
         return weight
 
-    def screened(self, inputs: list[Typed], y: np.ndarray, task: str, keep: list[str]) -> tuple[list[Typed], list[str]]:
-        """The inputs without row ids and target copies, and the names of those that remain suspect."""
-        kept, suspects, sample = [], [], audit.leak_sample(y, task != "regression")
+    def screened(self, inputs: list[Typed], leaks: dict[str, str | None], keep: list[str]) -> list[Typed]:
+        """The inputs without row ids and copies of the target."""
         for typed in inputs:
             name = typed.column.name
-            leak = audit.leak_of(typed, y, sample, task != "regression")
-            if name not in keep and (leak == "copy" or audit.is_row_id(typed)):
-                kind, what = ("target_leak", "a copy of the target") if leak == "copy" else ("id_column", "a row id")
+            is_copy = leaks[name] == "copy"
+            if name not in keep and (is_copy or is_row_id(typed)):
+                kind, what = ("target_leak", "a copy of the target") if is_copy else ("id_column", "a row id")
                 self.note(kind, [name], f"{name!r} is {what} and was left out; `keep` overrules that.")
                 self.roles[name] = f"left out: {what}"
-                continue
-            kept.append(typed)
-            if leak:
-                suspects.append(name)
-                self.note(
-                    "target_leak",
-                    [name],
-                    f"{name!r} nearly gives the target away. It stays; `drop` it unless it is known before "
-                    "the outcome.",
-                )
-        return kept, suspects
+        inputs = [typed for typed in inputs if typed.column.name not in self.roles or typed.column.name in keep]
+        if not inputs:
+            reasons = "; ".join(f"{name!r}: {role}" for name, role in self.roles.items())
+            raise TunerError(f"No column is left to predict from ({reasons}). Add inputs, or name one in `keep`.")
+        return inputs
 
-    def entity(self, inputs: list[Typed], keep: list[str]) -> Typed | None:
-        typed = audit.find_entity(inputs) if len(inputs) > 1 else None
-        if typed is not None:
-            name = typed.column.name
-            self.note(
-                "repeated_groups",
-                [name],
-                f"{name!r} marks {len(pd.unique(typed.numbers)):,} entities whose rows are near-copies. Each stays on "
-                "one side of every split, so the score is for new ones; `group` names another column, or none.",
-            )
-            if name not in keep and (typed.column.kind == "category" or audit.names_an_identifier(name)):
-                self.roles[name] = "group"
-        return typed
+    def suspects(self, survey: Survey, alone: list[str], keep: list[str]) -> list[str]:
+        """The columns that nearly give the target away, `alone` or together, unless `keep` vouches for them."""
+        sets = [[name] for name in alone]
+        if not alone:
+            sets = [joint_leak(survey.inputs, survey.target, survey.sample, survey.is_classification)]
+        sets = [names for names in sets if not set(names) <= set(keep)]
+        for names in sets:
+            listed = ", ".join(map(repr, names))
+            what = f"{listed} nearly gives" if len(names) == 1 else f"Together, {listed} give"
+            remedy = "`drop` what is not known before the outcome, or vouch for it with `keep`."
+            self.note("target_leak", names, f"{what} the target away. {remedy}")
+        return [name for names in sets for name in names if name not in keep]
 
     def note_rows(self, target: Target, y: np.ndarray, name: str, copies: int) -> None:
         if copies:
@@ -126,7 +131,7 @@ def load_dataset(config: StudyConfig) -> Dataset:
     build = _Builder(config, frame, table.separator, findings=table.findings)
     target_name = build.named("target") or ""
     weight_name, group_name = build.named("weight"), build.named("group")
-    time_name = config.time_column and build.column(config.time_column, "time_column")
+    time_name = build.stated("time_column")
     keep, drop = build.columns("keep"), build.columns("drop")
     types = dict(zip(build.columns("types"), config.types.values(), strict=True))
     _check_rows(len(frame), "The table has")
@@ -147,58 +152,84 @@ def load_dataset(config: StudyConfig) -> Dataset:
         for name in frame
         if name not in build.roles or (name == group_name and name in keep)
     ]
-    inputs, suspects = build.screened(inputs, y, target.task, [*keep, *filter(None, [time_name])])
-    group = None if group_name is None else typer.type_of(group_name, "category")
-    if config.group is None and config.cv.__class__ in (int, type(None)) and not (time_name or origin.any()):
-        group = build.entity(inputs, keep)
-    inputs = [typed for typed in inputs if typed.column.name not in build.roles or typed.column.name in keep]
-    if not inputs:
-        reasons = "; ".join(f"{name!r}: {role}" for name, role in build.roles.items())
-        raise TunerError(f"No column is left to predict from ({reasons}). Add inputs, or name one in `keep`.")
+    is_classification = bool(target.classes)
+    sample = telling_sample(y, is_classification)
+    leaks = {typed.column.name: leak_of(typed, y, sample, is_classification) for typed in inputs}
+    inputs = build.screened(inputs, leaks, [*keep, *filter(None, [time_name])])
 
-    target_hashes = hash_texts([to_text(label) for label in target.classes])[y] if target.classes else hash_numbers(y)
-    keys = row_keys(
-        [*(hash_column(typed) for typed in sorted(inputs, key=lambda typed: typed.column.name)), target_hashes]
+    stated = Structure(
+        group=typer.type_of(group_name, "category") if group_name else None,
+        timeline=_timeline(typer.type_of(time_name, types.get(time_name))) if time_name else None,
     )
+    has_own_folds = not isinstance(config.cv, int | None)
+    survey = Survey(inputs, y, is_classification, sample, _keys(inputs, target, y), origin[usable], has_own_folds)
+    seeks_entities = config.group is None or group_name is not None
+    found = survey.completed(stated, seeks_time=config.time_column is None, seeks_entities=seeks_entities)
+    as_numbers = [name for name, kind in types.items() if kind != "category"] + build.columns("monotone")
+    found = replace(found, entities=tuple(typed for typed in found.entities if typed.column.name not in as_numbers))
+    build.findings += findings_about(found, stated)
+    inputs, keys = _with_entities(build, found, inputs, keep), survey.keys
+    if len(inputs) < len(survey.inputs):
+        keys = _keys(inputs, target, y)
     build.note_rows(target, y, target_name, len(keys) - len(pd.unique(keys)))
-    if group is not None:
-        keys = np.where(np.isnan(group.numbers), keys, scramble(hash_column(group)))
+    if found.group:
+        keys = grouped_keys(keys, found.group)
+
+    # What a trend or a lasting entity tells is no leak, since later rows are what is scored.
+    explained = [found.timeline.name, *(typed.column.name for typed in found.entities)] if found.timeline else []
+    alone = [typed.column.name for typed in inputs if leaks[typed.column.name] and typed.column.name not in explained]
+    suspects = build.suspects(replace(survey, inputs=inputs), alone, keep)
+    entities = {entity.column.name: columns_within(entity, inputs) for entity in found.entities}
     inputs = [typer.pooled(typed) for typed in inputs]  # only now: the audit and the keys tell rare levels apart
-    for typed in inputs:
-        name = typed.column.name
-        build.roles[name] = describe(typed.column)
-        if typed.column.kind == "date" and not time_name and audit.drifts_with(typed.numbers, y, bool(target.classes)):
-            build.note(
-                "time_order",
-                [name],
-                f"The target changes over {name!r}. The score is for rows from the same period; to predict "
-                f"later ones, set time_column = {name!r}.",
-            )
+    build.roles |= {typed.column.name: describe(typed.column) for typed in inputs}
 
     schema = Schema(
         [typed.column for typed in inputs], [name for name in frame if name not in (target_name, weight_name)]
     )
+    positive = target.place_of(config.positive_class)
+    wanted_directions = dict(zip(build.columns("monotone"), config.monotone.values(), strict=True))
     return Dataset(
         schema=schema,
         target_name=target_name,
         task=target.task,
         classes=target.classes,
-        positive=target.place_of(config.positive_class),
+        positive=positive,
         matrix=schema.matrix((typed.numbers for typed in inputs), len(y)),
         target=y,
         weight=None if weight is None else weight[usable] / weight[usable].mean(),
         keys=keys,
-        time=_times(typer.type_of(time_name, types.get(time_name))) if time_name else None,
+        time=found.timeline.moments if found.timeline and found.runs_forward else None,
         origin=origin[usable],
         positions=np.flatnonzero(usable),
-        group_column=group.column.name if group else None,
-        monotone=_directions(
-            dict(zip(build.columns("monotone"), config.monotone.values(), strict=True)), schema, target.task
-        ),
-        suspects=[name for name in suspects if name in schema.names],
+        group_column=found.group.column.name if found.group else None,
+        monotone=_directions(wanted_directions, schema, target.task, positive),
+        suspects=suspects,
         roles={name: build.roles[name] for name in frame},
         findings=build.findings,
+        time_column=found.timeline.name if found.timeline else None,
+        entities=entities,
+        table_rows=int((origin == GIVEN).sum()),
     )
+
+
+def _keys(inputs: list[Typed], target: Target, y: np.ndarray) -> np.ndarray:
+    target_hashes = hash_texts([to_text(label) for label in target.classes])[y] if target.classes else hash_numbers(y)
+    by_name = sorted(inputs, key=lambda typed: typed.column.name)
+    return row_keys([*map(hash_column, by_name), target_hashes])
+
+
+def _with_entities(build: _Builder, found: Structure, inputs: list[Typed], keep: list[str]) -> list[Typed]:
+    """A group's own label is no input, since new groups have other ones. An entity's number is a label too."""
+    if found.group:
+        column = found.group.column
+        if column.name not in keep and (column.kind == "category" or names_an_identifier(column.name)):
+            build.roles[column.name] = "group"
+    entities = [typed.column.name for typed in found.entities]
+    return [
+        build.typer().type_of(typed.column.name, "category") if typed.column.name in entities else typed
+        for typed in inputs
+        if build.roles.get(typed.column.name) != "group" or typed.column.name in keep
+    ]
 
 
 def _read_tables(config: StudyConfig) -> tuple[pd.DataFrame, np.ndarray, Table]:
@@ -228,7 +259,7 @@ def _check_rows(count: int, subject: str) -> None:
         )
 
 
-def _times(typed: Typed) -> np.ndarray:
+def _timeline(typed: Typed) -> Timeline:
     name = typed.column.name
     if typed.column.kind == "category":
         raise TunerError(
@@ -236,14 +267,15 @@ def _times(typed: Typed) -> np.ndarray:
         )
     if blank := int(np.isnan(typed.numbers).sum()):
         raise TunerError(f"time_column {name!r} is missing in {blank:,} rows. Fill them in or remove them.")
-    return typed.numbers
+    return Timeline(name, typed.numbers)
 
 
-def _directions(wanted: dict[str, int], schema: Schema, task: str) -> list[int]:
+def _directions(wanted: dict[str, int], schema: Schema, task: str, positive: int) -> list[int]:
     if any(wanted.values()) and task == "multiclass":
         raise TunerError("Monotone constraints need one output, so they apply to regression and two classes only.")
     kinds = {column.name: column.kind for column in schema.columns}
     for name in wanted:
         if kinds.get(name) not in ("number", "boolean"):
             raise TunerError(f"monotone needs a numeric input, and {name!r} is {kinds.get(name, 'left out')}.")
-    return [wanted.get(schema.columns[source].name, 0) for source in schema.sources]
+    sign = -1 if task == "binary" and positive == 0 else 1  # boosters model the last class
+    return [sign * wanted.get(schema.columns[source].name, 0) for source in schema.sources]

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from tuner.config import StudyConfig
-from tuner.data.audit import words_of
 from tuner.data.column_types import ColumnTyper
+from tuner.data.identifiers import words_of
 from tuner.data.limits import MAX_CLASSES
 from tuner.errors import TunerError, did_you_mean
 from tuner.metrics import METRICS

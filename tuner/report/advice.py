@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tuner.report import probes
+from tuner.evaluation import baselines
 from tuner.search.space import NUMBERS, Space
 
 _EDGE_PARAMETERS = ("learning_rate", "max_depth", "max_leaves", "subsample", "min_samples_leaf", "max_features", "l2")
@@ -45,6 +45,7 @@ def advice(facts: dict[str, Any], suspects: list[str], settings: dict[str, Any])
             "If the suspect columns are not known when you predict, leave them out.",
             f"drop = {quoted([*settings['drop'], *suspects])}",
         )
+        add("If they are, vouch for them.", f"keep = {quoted([*settings['keep'], *suspects])}")
     elif verdict == "no_signal":
         add("More budget will not help. The table needs more rows, or columns that bear on the target.")
     elif verdict == "overfit":
@@ -54,7 +55,8 @@ def advice(facts: dict[str, Any], suspects: list[str], settings: dict[str, Any])
             f"[space]\nmax_depth = {{ low = 1, high = 5 }}\nmin_samples_leaf = {{ low = {leaf}, high = {5 * leaf} }}",
         )
     elif verdict == "underfit":
-        cap = f"\nmax_rounds = {4 * settings['max_rounds']}" * (best["n_estimators"] >= settings["max_rounds"])
+        is_capped = best["n_estimators"] >= settings["max_rounds"]
+        cap = f"\nmax_rounds = {4 * settings['max_rounds']}" if is_capped else ""
         add(
             "Give the model more rounds and room. If `space` fixes n_estimators, take that out.",
             f"{more}{cap}\n\n[space]\nmax_depth = {{ low = 4, high = 16 }}",
@@ -72,14 +74,10 @@ def advice(facts: dict[str, Any], suspects: list[str], settings: dict[str, Any])
             f"The later half of the search lowered the error by {facts['late_gain']:.1%}. More budget is "
             "unlikely to help; new columns or rows might."
         )
-    if any(row["name"] == probes.LINEAR and row["low"] <= 0 for row in facts["baselines"]) and verdict == "good":
+    if any(row["name"] == baselines.LINEAR and row["low"] <= 0 for row in facts["baselines"]) and verdict == "good":
         add("A linear model does about as well, and is simpler to explain.")
-    for finding in facts["findings"]:
-        if finding["kind"] == "time_order":
-            add(
-                "To predict later rows from earlier ones, validate in time order.",
-                f"time_column = {quoted(finding['columns'][0])}",
-            )
+    if facts["validation"]["protocol"] == "forward" and any(each["kind"] == "time_order" for each in facts["findings"]):
+        add("If new rows will come from the table's own period, tune for random rows instead.", 'time_column = "none"')
     for edge in facts["edges"] if verdict == "good" else []:
         add(
             f"The best {edge['name']}, {edge['value']:.3g}, is at the edge of its range.",

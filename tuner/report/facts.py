@@ -3,20 +3,22 @@
 import math
 import warnings
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import optuna
 
 from tuner.data.dataset import Dataset
+from tuner.evaluation.evidence import Evidence
+from tuner.evaluation.outcome import Outcome
+from tuner.evaluation.verdict import WIDE_GAP
 from tuner.report.advice import advice, edges
-from tuner.report.assessment import WIDE_GAP, Assessment
-from tuner.report.diagnostics import Measured, best_by_backend
-from tuner.search.setup import Setup
-from tuner.store.home import Run
-from tuner.training.trial import Trial
+from tuner.search.space import Space
+from tuner.training.problem import Problem
+from tuner.training.trial import Trial, best_by_backend
 
+_SETTLING_TRIALS = 10  # the fewest that can show whether a search has settled
 _VARIED = (
     "learning_rate",
     "max_depth",
@@ -33,37 +35,47 @@ _VARIED = (
 )
 
 
+@dataclass(frozen=True)
+class Subject:
+    """The study that a report is about."""
+
+    data: Dataset
+    problem: Problem
+    space: Space
+    settings: dict[str, Any]
+    metric: dict[str, Any]
+    is_full: bool
+
+
 def gather(
-    setup: Setup,
-    data: Dataset,
-    run: Run,
-    trials: list[Trial],
-    assessment: Assessment,
-    measured: Measured,
-    quality: dict[str, Any],
+    subject: Subject, outcome: Outcome, evidence: Evidence, trials: list[Trial], experiments: dict[str, Any]
 ) -> dict[str, Any]:
-    problem, leaders = setup.problem, best_by_backend(trials)
-    metric, guide, splits = problem.scorer.metric, problem.scorer.guide.metric, problem.splits
+    data, problem, measured, leaders = subject.data, subject.problem, evidence.measured, best_by_backend(trials)
+    metric, guide, splits = problem.scorer.metric, problem.scorer.stopping.metric, problem.splits
     complete = [trial for trial in trials if trial.state == "complete"]
     early = min((trial.loss for trial in complete if trial.number < len(trials) / 2), default=math.nan)
     counts = Counter((trial.params["backend"], trial.state) for trial in trials)
-    facts = asdict(assessment) | {
+    stored = outcome.stored()
+    facts = {
+        **{key: stored[key] for key in ("score", "scores", "scored_on", "verdict", "reason", "without_suspects")},
+        **{key: stored[key] for key in ("findings", "best_params", "best_trial")},
+        "gap": asdict(evidence.assessment.gap),
+        "baselines": [asdict(gain) for gain in evidence.assessment.baselines],
         "target": data.target_name,
         "task": data.task,
         "rows": len(data.target),
-        "metric": run.metric,
+        "metric": subject.metric,
         "validation": {
             "method": splits.method,
-            "folds": len(splits.searches[0]),
-            "nested": splits.is_nested,
+            "folds": len(splits.folds),
+            "protocol": splits.protocol,
             "sampled": splits.is_sampled,
-            "train_rows": len(splits.searches[0][0].train),
-            "untouched_rows": sum(len(splits.searches[search][0].untouched) for search in splits.judged),
+            "train_rows": splits.trial_rows,
+            "scored_rows": evidence.scored_rows,
         },
         "wide_gap": WIDE_GAP,
         "columns": data.roles,
-        **{key: run.outcome[key] for key in ("findings", "best_params", "best_trial")},
-        "members": run.outcome["models"]["champion"],
+        "members": outcome.models["champion"],
         "trials": [_trial(trial, metric.as_loss, guide.as_loss) for trial in trials],
         "curves": {backend: _curve(trial, guide.as_loss) for backend, trial in _furthest(trials, leaders).items()},
         "backends": [
@@ -73,16 +85,16 @@ def gather(
             for backend in dict.fromkeys([*leaders, *(backend for backend, _ in counts)])
         ],
         "late_gain": (early - min(t.loss for t in complete)) / (metric.shortfall(early) or 1)
-        if len(trials) >= 10 and math.isfinite(early)
+        if len(trials) >= _SETTLING_TRIALS and math.isfinite(early)
         else None,
-        "edges": edges(setup.space, run.outcome["best_params"]),
-        "parameter_importance": _parameter_importance(complete) if setup.budget.has_full_report else {},
+        "edges": edges(subject.space, outcome.best_params),
+        "parameter_importance": _parameter_importance(complete) if subject.is_full else {},
         "importance": dict(sorted(measured.importance.items(), key=lambda item: -item[1])),
-        "quality": quality,
-        "is_full": setup.budget.has_full_report,
-        "experiments": {},
+        "quality": evidence.quality,
+        "is_full": subject.is_full,
+        "experiments": experiments,
     }
-    facts["advice"] = advice(facts, data.suspects, run.settings)
+    facts["advice"] = advice(facts, data.suspects, subject.settings)
     return plain(facts)
 
 
@@ -97,7 +109,7 @@ def plain(value: Any) -> Any:
 
 
 def _trial(trial: Trial, as_score: Any, as_guide: Any) -> dict[str, Any]:
-    scores = {"train": trial.train_loss, "validation": trial.loss, "untouched": trial.untouched_loss}
+    scores = {"train": trial.train_loss, "validation": trial.loss, "holdout": trial.holdout_loss}
     last = (
         {"last_round": trial.curve["rounds"][-1], "last_score": as_guide(trial.curve["valid"][-1])}
         if trial.curve

@@ -83,7 +83,7 @@ def gap(axes: Axes, facts: Facts) -> None:
     trials = sorted(_complete(facts), key=lambda trial: trial["validation"], reverse=facts["metric"]["maximise"])
     ranks = np.arange(1, len(trials) + 1)
     axes.vlines(ranks, _column(trials, "train"), _column(trials, "validation"), color="#d5dae0", linewidth=1, zorder=0)
-    for key, colour in (("train", GREY), ("validation", BLUE), ("untouched", ORANGE)):
+    for key, colour in (("train", GREY), ("validation", BLUE), ("holdout", ORANGE)):
         if np.isfinite(_column(trials, key)).any():
             _dots(axes, ranks, _column(trials, key), colour, key)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
@@ -128,8 +128,8 @@ def progress(axes: Axes, facts: Facts) -> None:
     )
     _dots(axes, spent, scores, GREY, "trial")
     axes.step(spent, scores[leader], where="post", color=BLUE, label="best so far")
-    if np.isfinite(untouched := _column(trials, "untouched")[leader]).any():
-        axes.step(spent, untouched, where="post", color=ORANGE, label="the same, on untouched rows")
+    if np.isfinite(holdout := _column(trials, "holdout")[leader]).any():
+        axes.step(spent, holdout, where="post", color=ORANGE, label="the same, on holdout rows")
     else:
         _focus(axes, scores, maximise)
     _label(axes, "seconds of fitting", facts["metric"]["name"])

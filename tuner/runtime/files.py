@@ -13,7 +13,7 @@ from .boosters import BOOSTERS
 from .errors import TunerError
 from .features import STEPS, Features
 from .member import Member, Output
-from .model import Model
+from .model import Fallback, Model
 from .schema import Column, Schema
 
 FORMAT_VERSION = 2
@@ -31,7 +31,7 @@ def _plain(record: Any) -> dict[str, Any]:
 def save_model(model: Model, folder: Path) -> None:
     files: dict[str, bytes] = {}
     members = []
-    for number, member in enumerate(model.members):
+    for number, member in enumerate(model.all_members):
         steps = [*member.features.steps, member.features.start]
         arrays = io.BytesIO()
         np.savez(
@@ -52,10 +52,16 @@ def save_model(model: Model, folder: Path) -> None:
     body = {
         "columns": [_plain(column) for column in model.schema.columns],
         "table_names": model.schema.table_names,
-        "members": members,
+        "members": members[: len(model.members)],
         "checksums": {name: _checksum(content) for name, content in files.items()},
         **{name: getattr(model, name) for name in _PLAIN_FIELDS},
     }
+    taken = len(model.members)
+    for fallback in model.fallbacks:
+        own = {name: getattr(fallback.model, name) for name in _PLAIN_FIELDS}
+        own |= {"column": fallback.column, "members": members[taken : taken + len(fallback.model.members)]}
+        body.setdefault("fallbacks", []).append(own)
+        taken += len(fallback.model.members)
     header = {"format_version": FORMAT_VERSION, "checksum": _checksum(json.dumps(body).encode())}
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in (files | {"model.json": json.dumps(header | body).encode()}).items():
@@ -87,14 +93,20 @@ def load_model(folder: Path) -> Model:
             raise damaged(name)
         return content
 
-    members = []
-    for entry in body["members"]:
+    def member(entry: dict[str, Any]) -> Member:
         arrays = np.load(io.BytesIO(read(entry["arrays"])), allow_pickle=False)
         *steps, start = (
             STEPS[kind](**{field.name: arrays[f"{i}.{field.name}"] for field in fields(STEPS[kind])})
             for i, kind in enumerate(entry["steps"])
         )
         booster = BOOSTERS[entry["library"]](read(entry["trees"]))
-        members.append(Member(Features(steps, start), booster, Output(**entry["output"]), entry["weight"]))
+        return Member(Features(steps, start), booster, Output(**entry["output"]), entry["weight"])
+
     schema = Schema([Column(**column) for column in body["columns"]], body["table_names"])
-    return Model(schema, members, **{name: body[name] for name in _PLAIN_FIELDS})
+
+    def model(part: dict[str, Any]) -> Model:
+        fallbacks = [Fallback(each["column"], model(each)) for each in part.get("fallbacks", [])]
+        plain = {name: part[name] for name in _PLAIN_FIELDS}
+        return Model(schema, [member(entry) for entry in part["members"]], **plain, fallbacks=fallbacks)
+
+    return model(body)

@@ -1,5 +1,6 @@
 """The one model type: a schema and weighted members. A single booster is a model with one member."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,6 +34,21 @@ def interval_bounds(intervals: dict[str, Any], predictions: np.ndarray, coverage
     return predictions[:, None] + offsets[np.searchsorted(intervals["edges"], predictions)]
 
 
+def is_unseen(schema: Schema, name: str, matrix: np.ndarray) -> np.ndarray:
+    """For each row, whether its level of a category is missing, new, or too rare to have been kept."""
+    place = schema.names.index(name)
+    codes = matrix[:, np.searchsorted(schema.sources, place)]
+    return ~(codes < len(schema.columns[place].levels))
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """A model that never reads an entity's column, for the rows whose entity is unseen."""
+
+    column: str
+    model: "Model"
+
+
 @dataclass(repr=False)
 class Model:
     schema: Schema
@@ -42,12 +58,17 @@ class Model:
     intervals: dict[str, Any] | None = None
     floor: float | None = None  # regression: no prediction is lower
     about: dict[str, Any] = field(default_factory=dict)
+    fallbacks: list[Fallback] = field(default_factory=list)  # if several apply to a row, the last one serves it
 
     def __repr__(self) -> str:
         return (
             f"<Model of {self.about.get('target')!r}: {len(self.schema.columns)} inputs, {len(self.members)} "
             "booster(s)>"
         )
+
+    @property
+    def all_members(self) -> list[Member]:
+        return self.members + [member for fallback in self.fallbacks for member in fallback.model.members]
 
     @property
     def classes_(self) -> np.ndarray:
@@ -57,8 +78,9 @@ class Model:
 
     def predict(self, rows: Any) -> np.ndarray:
         """Values, or the original labels. `rows` is a DataFrame, an array, a list or a dict."""
-        raw = self.raw_output(rows)
-        return self._values(raw) if self.classes is None else self.classes_[self._choose(raw)]
+        matrix = self.schema.encode(rows)
+        raw = self.raw_from_matrix(matrix)
+        return self._values(raw) if self.classes is None else self._labels(matrix, raw)
 
     def predict_proba(self, rows: Any) -> np.ndarray:
         """One column per class, in the order of `classes_`."""
@@ -71,15 +93,18 @@ class Model:
 
     def predict_table(self, rows: Any, interval: float | None = None) -> pd.DataFrame:
         """`prediction`, with `probability_<label>` per class or, on request, `lower` and `upper`."""
-        raw = self.raw_output(rows)
+        matrix = self.schema.encode(rows)
+        raw = self.raw_from_matrix(matrix)
         if self.classes is None:
             table = {"prediction": self._values(raw)}
         else:
-            table = {"prediction": self.classes_[self._choose(raw)]}
+            table = {"prediction": self._labels(matrix, raw)}
             table |= zip((f"probability_{label}" for label in self.classes), to_probabilities(raw).T, strict=True)
         if interval is not None:
             self._require(self.intervals is not None, "Intervals are for a study's final regression models")
-            bounds = interval_bounds(self.intervals or {}, table["prediction"], interval)
+            bounds = self._routed(
+                matrix, table["prediction"], lambda model, part: interval_bounds(model.intervals or {}, part, interval)
+            )
             table["lower"], table["upper"] = self._values(bounds[:, :1]), bounds[:, 1]
         return pd.DataFrame(table)
 
@@ -88,7 +113,23 @@ class Model:
         return self.raw_from_matrix(self.schema.encode(rows))
 
     def raw_from_matrix(self, matrix: np.ndarray, threads: int | None = None) -> np.ndarray:
-        return in_batches(self._blended, matrix, threads)
+        return self._routed(matrix, matrix, lambda model, part: in_batches(model._blended, part, threads))
+
+    def _routed(
+        self, matrix: np.ndarray, values: np.ndarray, function: Callable[["Model", np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """`function` of each row's values, with the model that serves that row of `matrix`."""
+        if not self.fallbacks or not len(matrix):
+            return function(self, values)
+        models, server = [self], np.zeros(len(matrix), int)
+        for fallback in self.fallbacks:
+            server[is_unseen(self.schema, fallback.column, matrix)] = len(models)
+            models.append(fallback.model)
+        parts = [function(models[place], values[server == place]) for place in np.unique(server)]
+        by_server = np.concatenate(parts)
+        result = np.empty_like(by_server)
+        result[np.argsort(server, kind="stable")] = by_server
+        return result
 
     def _blended(self, matrix: np.ndarray) -> np.ndarray:
         n_classes = len(self.classes or ())
@@ -101,14 +142,20 @@ class Model:
     def explain(self, rows: Any, label: Any = None) -> pd.DataFrame:
         """Each column's contribution to each row's raw output. A row of the result adds up to that output.
 
-        With more than two classes this explains `label`, by default each row's predicted class.
+        A classifier explains `label`: by default the last of two classes, and of more, each row's predicted class.
         """
         matrix = self.schema.encode(rows)
         self._require(len(matrix) > 0, "Explanations need at least one row")
-        parts = in_batches(self._contributions, matrix, None)
+        parts = self._routed(matrix, matrix, lambda model, part: in_batches(model._contributions, part, None))
         outputs: Any = 0
         if parts.shape[1] > 1:
-            outputs = self._choose(parts.sum(axis=-1)) if label is None else self._place_of(label)
+            outputs = (
+                self._routed(matrix, parts.sum(axis=-1), Model._choose) if label is None else self._place_of(label)
+            )
+        elif label is not None:
+            self._require(self.classes is not None, "`label` is for classifiers")
+            if self._place_of(label) == 0:
+                parts = -parts
         parts = parts[np.arange(len(matrix)), outputs]
         table = pd.DataFrame(self._by_column(parts[:, :-2]), columns=self.schema.names)
         extras = {SHARED: parts[:, -2]} if np.abs(parts[:, -2]).max() > 1e-6 * np.abs(parts).max() else {}
@@ -132,6 +179,9 @@ class Model:
 
     def _values(self, raw: np.ndarray) -> np.ndarray:
         return raw[:, 0] if self.floor is None else np.maximum(raw[:, 0], self.floor)
+
+    def _labels(self, matrix: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        return self.classes_[self._routed(matrix, raw, Model._choose)]
 
     def _choose(self, raw: np.ndarray) -> np.ndarray:
         return (to_probabilities(raw) * (self.class_tilt or 1)).argmax(axis=1)

@@ -11,6 +11,8 @@ from tuner.training.problem import Problem
 from tuner.training.trial import Trial, summarised
 
 FOLD_STEP = 1_000_000  # an Optuna step is fold × this + round; a multiple of it closes a fold
+# Each staged score is a row in Optuna's storage, so few are reported.
+_REPORTED_STRIDE, _FIRST_FOLD_REPORTS = 12, 3
 
 
 @dataclass(eq=False)
@@ -32,17 +34,17 @@ class Attempt:
             self.asked.report(loss, step)
 
     def add(self, fold: int, fit: Fit) -> None:
-        for rounds, loss in list(zip(fit.curve.rounds, fit.curve.valid, strict=True))[::-12][: 1 if self.fits else 3][
-            ::-1
-        ]:
-            self.report(len(self.fits) * FOLD_STEP + rounds, loss)
+        latest_first = range(len(fit.curve.rounds) - 1, -1, -_REPORTED_STRIDE)
+        count = 1 if self.fits else _FIRST_FOLD_REPORTS
+        for stage in sorted(latest_first[:count]):
+            self.report(len(self.fits) * FOLD_STEP + fit.curve.rounds[stage], fit.curve.valid[stage])
         self.fits[fold] = fit
 
     def record(self, problem: Problem, state: str, note: str = "") -> Trial:
         trial = Trial(self.params, state, note=note, hides_rare_rows=True)
         if not self.fits:
             return trial
-        folds, fits = problem.splits.searches[0], dict(sorted(self.fits.items()))
+        folds, fits = problem.splits.folds, dict(sorted(self.fits.items()))
         trial.fold_losses = [problem.loss(folds[fold].valid, fit.valid) for fold, fit in fits.items()]
         trial.fold_rounds = [fit.rounds for fit in fits.values()]
         trial.fold_endings = [fit.ended for fit in fits.values()]
@@ -53,16 +55,36 @@ class Attempt:
         )
         trial.setup_seconds = max(fit.setup_seconds for fit in fits.values())
         if state == "complete":
-            trial.valid, trial.untouched = pooled(problem, list(fits.values()))
-            trial.loss = problem.loss(problem.validation_rows(), trial.valid)
+            trial.valid = np.vstack([fit.valid for fit in fits.values()])
+            trial.loss = problem.loss(problem.splits.validation_rows, trial.valid)
             trial.train_loss = float(np.mean([fit.train_loss for fit in fits.values()]))
-            if len(trial.untouched):
-                trial.untouched_loss = problem.loss(folds[0].untouched, trial.untouched)
+            if len(problem.splits.holdout):
+                trial.holdout = _mean_holdout(problem, list(fits.values()))
+                trial.holdout_loss = _holdout_loss(problem, trial.valid, trial.holdout)
+            else:
+                trial.holdout = _stopped_by_other_folds(list(fits.values()))
             trial.member = fits[0].member
         return trial
 
 
-def pooled(problem: Problem, fits: list[Fit]) -> tuple[np.ndarray, np.ndarray]:
-    """Out-of-fold output, and the fold models' mean output for the untouched rows."""
-    current = fits[:1] if problem.splits.method == "time-ordered" else fits  # earlier folds' models are stale
-    return np.vstack([fit.valid for fit in fits]), np.mean([fit.untouched for fit in current], axis=0)
+def _mean_holdout(problem: Problem, fits: list[Fit]) -> np.ndarray:
+    if problem.splits.is_time_ordered:  # earlier folds' models are stale
+        return fits[0].holdout
+    return np.mean([fit.holdout for fit in fits], axis=0)
+
+
+def _holdout_loss(problem: Problem, valid: np.ndarray, holdout: np.ndarray) -> float:
+    """At the threshold that the validation rows chose."""
+    rows, scorer = problem.splits.holdout, problem.scorer
+    predictions = scorer.predictions(holdout, problem.decision_weights(problem.splits.validation_rows, valid))
+    return scorer.metric.as_loss(scorer.metric(problem.target[rows], predictions, problem.weights(rows)))
+
+
+def _stopped_by_other_folds(fits: list[Fit]) -> np.ndarray:
+    """Out-of-fold output that early stopping has not flattered."""
+    total, parts = sum(fit.rounds for fit in fits), []
+    for fit in fits:
+        wanted = (total - fit.rounds) / max(len(fits) - 1, 1)
+        nearest = min(fit.stages, key=lambda rounds: abs(rounds - wanted))
+        parts.append(fit.stages[nearest])
+    return np.vstack(parts)

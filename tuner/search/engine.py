@@ -2,26 +2,51 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import replace
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tuner.backends.base import Params
 from tuner.errors import TunerError, one_line
+from tuner.features.recipes import stores_rows
+from tuner.schedule.policy import POLICY
+from tuner.schedule.timetable import Timetable
 from tuner.search.attempt import FOLD_STEP, Attempt
+from tuner.search.history import History
+from tuner.search.limits import member_bytes
 from tuner.search.proposer import Proposer
 from tuner.search.race import Race
 from tuner.search.setup import Setup
-from tuner.search.shipping import Shipping
-from tuner.search.timetable import Timetable
-from tuner.store.cards import Card
 from tuner.training.fitting import Fit, Job, fit
-from tuner.training.recipe import stores_rows
+from tuner.training.stopping import Stopping
 from tuner.training.trial import OUT_OF_TIME, Trial
 
 _FAILURES_IN_A_ROW = 8
-_STOPPING_SETTINGS = ("patience", "tolerance", "max_rounds")
+_CHECK_GROWTH, _CHECK_EXTRA = 1.3, 5  # a champion's member may need more rounds on these folds
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """The reigning champion, whose members are checked first, under the rules that they were made under."""
+
+    members: list[tuple[Params, int]]  # with their rounds
+    stopping: dict[str, Any]  # patience, tolerance and max_rounds
+
+
+@dataclass(frozen=True)
+class Searched:
+    contenders: list[Trial]  # best first
+    checked: list[Trial]  # the entrant's members, on this run's folds
+    untried_backends: list[str]
+
+
+def search(setup: Setup, history: History, entrant: Entrant | None = None) -> Searched:
+    loop = _Search(setup, history)
+    loop.recall()
+    if entrant is not None:
+        loop.queue_checks(entrant)
+    loop.run()
+    return Searched(loop.race.contenders, loop.checked, loop.proposer.untried_backends())
 
 
 def _is_fair_to(trial: Trial, rounds: int) -> bool:
@@ -29,42 +54,46 @@ def _is_fair_to(trial: Trial, rounds: int) -> bool:
     return not trial.was_cut_by_time or max(trial.fold_rounds) >= rounds
 
 
-class Search:
-    def __init__(
-        self,
-        setup: Setup,
-        history: list[Trial],
-        on_trial: Callable[[Trial, dict[int, float]], None],
-        other_seconds: float,
-    ) -> None:
-        """`on_trial` gets each finished trial, numbered, and its staged losses."""
-        self.setup, self.trials, self.on_trial = setup, history, on_trial
-        self.config, self.problem, self.budget = setup.config, setup.problem, setup.budget
-        self.n_folds = len(self.problem.splits.searches[0])
-        self.shipping = Shipping(self.config, self.problem, setup.costs, setup.pool.size)
-        self.proposer = Proposer(self.config, setup.space, setup.costs, self.shipping.train_rows, history)
-        self.timetable = Timetable(setup, other_seconds)
-        self.race = Race(self.problem, lambda trials: self.shipping.allows(trials, self.timetable.refit_seconds))
+class _Search:
+    def __init__(self, setup: Setup, history: History) -> None:
+        self.setup, self.history, self.trials = setup, history, history.trials
+        self.config, self.problem, self.budget, self.clock = setup.config, setup.problem, setup.budget, setup.clock
+        splits = self.problem.splits
+        self.n_folds, self.rows = len(splits.folds), splits.trial_rows
+        self.proposer = Proposer(self.config, setup.space, setup.costs, self.rows, self.trials)
+        is_stated = bool({"learning_rate", "n_estimators"} & set(setup.space.dimensions) or self.config.candidates)
+        self.timetable = Timetable(
+            self.budget, setup.pool.size, self.n_folds, splits.is_sampled, is_stated, setup.probe_seconds
+        )
+        self.race = Race(self.problem, lambda trials: setup.can_ship(trials, self.timetable.refit_seconds))
         self.checked: list[Trial] = []  # the reigning champion's members, on this run's folds
         self._to_check: deque[tuple[Params, int]] = deque()
         self._active: list[Attempt] = []
         self._jobs: dict[Future[Fit], tuple[Attempt, int]] = {}
-        self._champions_stopping: dict[str, Any] = {}  # it is checked under the rules that it was made under
-        self._counted = sum(trial.state != "failed" for trial in history)
+        self._champions_stopping: dict[str, Any] = {}
+        self._counted = sum(trial.state != "failed" for trial in self.trials)
         self._failures_in_a_row = 0
-        setup.costs.observe(history, self.shipping.train_rows)
+        setup.costs.observe(self.trials, self.rows)
 
-    def recall(self, restore: Callable[[Trial], None]) -> None:
-        """Enter the complete trials of earlier runs, as far as `restore` can bring their predictions back."""
+    def recall(self) -> None:
+        """Enter the complete trials of earlier runs, as far as their predictions were kept."""
+        is_any_unscored = False
         for trial in self.trials:
             if trial.state != "complete" or self._is_retired(trial):
                 continue
-            restore(trial)
+            self.history.restore(trial)
+            if trial.holdout is not None and not len(trial.holdout):
+                is_any_unscored = True  # in format 1, a table without a holdout was scored by other searches
+                continue
             if not trial.hides_rare_rows:
                 trial.member = None  # it may be refitted, but never ship as it is
             if trial.valid is not None:
                 self._enter(trial)
-        if self.config.trials and not self.race.contenders and any(map(self._is_retired, self.trials)):
+        if (
+            self.config.trials
+            and not self.race.contenders
+            and (is_any_unscored or any(map(self._is_retired, self.trials)))
+        ):
             self._counted = min(self._counted, self.config.trials - 1)
 
     def _is_retired(self, trial: Trial) -> bool:
@@ -77,34 +106,24 @@ class Search:
     def _stops_like_champion(self) -> bool:
         return all(getattr(self.config, name) == value for name, value in self._champions_stopping.items())
 
-    def adopt(self, trial: Trial) -> None:
-        """Record a check of the champion as a trial of this study, because it is about to ship."""
-        if trial.number < 0:
-            trial.note = "a configuration of the reigning champion"
-            self._record(trial, {})
-
-    def _queue_checks(self, champion: Card) -> None:
-        self._champions_stopping = {name: champion.settings[name] for name in _STOPPING_SETTINGS}
-        for member in champion.members:
-            params, rounds = member["params"], member["rounds"]
+    def queue_checks(self, entrant: Entrant) -> None:
+        self._champions_stopping = entrant.stopping
+        for params, rounds in entrant.members:
             known = [trial for trial in self.race.contenders if trial.params == params and _is_fair_to(trial, rounds)]
             if known and self._stops_like_champion:
                 self.checked.append(replace(known[0]))  # a copy, which keeps its predictions if it leaves the race
             else:
                 self._to_check.append((params, rounds))
 
-    def run(self, champion: Card | None = None) -> None:
-        """`champion`'s members are checked first."""
-        if champion is not None:
-            self._queue_checks(champion)
+    def run(self) -> None:
         self._fill()
         while self._jobs:
             # Without a clock, results are taken in the order of asking, so that the run can be repeated.
             awaited = list(self._jobs) if self.budget.timed else list(self._jobs)[:1]
-            done = wait(awaited, timeout=0.1, return_when=FIRST_COMPLETED).done
+            done = self.clock.glance(awaited)
             for future in done:
                 self._take(future)
-            if self.budget.interrupted.is_set() or self.timetable.is_overdue():
+            if self.clock.interrupted.is_set() or self.timetable.is_overdue(self.clock.now()):
                 self._abandon()
                 break
             if done:
@@ -117,14 +136,14 @@ class Search:
     def _abandon(self) -> None:
         for future in self._jobs:
             future.cancel()
-        if self.budget.interrupted.is_set() or self.timetable.can_replace_workers():
+        if self.clock.interrupted.is_set() or self.timetable.can_replace_workers(self.clock.now()):
             self.setup.pool.abandon()
         self._jobs.clear()
-        if self.budget.interrupted.is_set():
+        if self.clock.interrupted.is_set():
             self._active.clear()
 
     def _fill(self) -> None:
-        while len(self._jobs) < self.setup.pool.size and self.timetable.takes_jobs():
+        while len(self._jobs) < self.setup.pool.size and self.timetable.takes_jobs(self.clock.now()):
             unfinished = [attempt for attempt in self._active if attempt.submitted < self.n_folds]
             waiting = [attempt for attempt in unfinished if attempt.submitted == len(attempt.fits)]
             # A trial's folds run one after another, so that each can end it, unless a worker would stand idle.
@@ -143,9 +162,10 @@ class Search:
             is_trial = is_trial and self.setup.space.contains(params) and self.proposer.is_new(params)
             attempt = Attempt(params, self.proposer.adopt(params) if is_trial else None, protected_rounds=rounds)
         else:
-            is_open = has_room and self._failures_in_a_row < _FAILURES_IN_A_ROW and self.timetable.takes_trials()
-            members = self.race.blend.trials if self.race.blend else []
-            proposed = self.proposer.next(self.timetable.allowance(), members) if is_open else None
+            now = self.clock.now()
+            is_open = has_room and self._failures_in_a_row < _FAILURES_IN_A_ROW and self.timetable.takes_trials(now)
+            members = self.race.ensemble.trials if self.race.ensemble else []
+            proposed = self.proposer.next(self.timetable.allowance(now), members) if is_open else None
             if proposed is None:
                 return None
             attempt = Attempt(proposed[1], proposed[0])
@@ -153,22 +173,24 @@ class Search:
         return attempt
 
     def _submit(self, attempt: Attempt) -> None:
-        fold, params, timetable = attempt.submitted, attempt.params, self.timetable
+        fold = attempt.submitted
         attempt.submitted += 1
-        if attempt.protected_rounds:
-            stopping = self.setup.stopping(params, seconds=1.5 * timetable.allowance().most, deadline=timetable.ends)
-            if stopping.early:
-                rules = self._champions_stopping
-                most_rounds = min(round(1.3 * attempt.protected_rounds) + 5, rules["max_rounds"])
-                stopping = replace(
-                    stopping, max_rounds=most_rounds, patience=rules["patience"], tolerance=rules["tolerance"]
-                )
-        else:
-            expected = self.setup.costs.fit_seconds(params, self.shipping.train_rows)
-            pruning = self.race.limits_within(fold) if self._may_prune(attempt, expected) else {}
-            seconds = timetable.fit_seconds(self.n_folds - fold)
-            stopping = self.setup.stopping(params, seconds=seconds, deadline=timetable.ends, **pruning)
-        self._jobs[self.setup.pool.submit(fit, Job(params, stopping, fold, keep_model=fold == 0))] = attempt, fold
+        job = Job(attempt.params, self._stopping(attempt, fold), fold, keep_model=fold == 0)
+        self._jobs[self.setup.pool.submit(fit, job)] = attempt, fold
+
+    def _stopping(self, attempt: Attempt, fold: int) -> Stopping:
+        params, now, deadline = attempt.params, self.clock.now(), self.clock.time_of_day_at(self.timetable.ends)
+        if not attempt.protected_rounds:
+            may_prune = self._may_prune(attempt, self.setup.costs.fit_seconds(params, self.rows))
+            pruning = self.race.limits_within(fold) if may_prune else {}
+            seconds = self.timetable.fit_seconds(now, self.n_folds - fold)
+            return self.setup.stopping(params, seconds=seconds, deadline=deadline, **pruning)
+        seconds = POLICY.champion_check * self.timetable.allowance(now).most
+        stopping, rules = self.setup.stopping(params, seconds=seconds, deadline=deadline), self._champions_stopping
+        if not stopping.early:
+            return stopping
+        most_rounds = min(round(_CHECK_GROWTH * attempt.protected_rounds) + _CHECK_EXTRA, rules["max_rounds"])
+        return replace(stopping, patience=rules["patience"], tolerance=rules["tolerance"], max_rounds=most_rounds)
 
     def _take(self, future: Future[Fit]) -> None:
         attempt, fold = self._jobs.pop(future)
@@ -186,36 +208,37 @@ class Search:
         if result.ended == "hopeless":
             self._finish(attempt, "pruned", f"fold {fold + 1} could not catch up, at round {result.rounds_run}")
             return
-        loss, bar = self.race.standing({number: fit.valid for number, fit in attempt.fits.items()})
+        loss, threshold = self.race.standing({number: fit.valid for number, fit in attempt.fits.items()})
         attempt.report(len(attempt.fits) * FOLD_STEP, loss)
         if len(attempt.fits) == self.n_folds:
             self._finish(attempt, "complete")
-        elif self._may_prune(attempt) and self._is_pruned(attempt, bar):
+        elif self._may_prune(attempt) and self._is_pruned(attempt, threshold):
             self._finish(attempt, "pruned", f"behind after {len(attempt.fits)} of {self.n_folds} folds")
 
     def _may_prune(self, attempt: Attempt, further_seconds: float = 0.0) -> bool:
         is_exempt = attempt.protected_rounds or not self.config.pruning
         return not is_exempt and self.timetable.is_worth_pruning(attempt.seconds + further_seconds)
 
-    def _is_pruned(self, attempt: Attempt, bar: float) -> bool:
+    def _is_pruned(self, attempt: Attempt, threshold: float) -> bool:
         assert attempt.asked is not None
-        self.proposer.pruner.bars[attempt.asked.number] = bar
+        self.proposer.pruner.thresholds[attempt.asked.number] = threshold
         return attempt.asked.should_prune()
 
     def _finish(self, attempt: Attempt, state: str, note: str = "") -> None:
         self._active.remove(attempt)
         trial = attempt.record(self.problem, state, note)
         if trial.member is not None:
-            self.shipping.measure(trial, trial.member)
-            if attempt.asked is not None and self.shipping.load([trial]) > 1:
-                self.proposer.asked_for.appendleft(self.shipping.smaller(trial))
+            limits = self.setup.limits
+            trial.model_bytes, trial.predict_ms = member_bytes(trial.member), limits.milliseconds(trial.member)
+            if attempt.asked is not None and limits.load([trial]) > 1:
+                self.proposer.asked_for.appendleft(limits.smaller(trial))
                 trial = attempt.record(self.problem, "pruned", "its model would be over max_predict_ms or max_model_mb")
         if attempt.asked is not None:
             self._counted += trial.state != "failed"
             self._failures_in_a_row = self._failures_in_a_row + 1 if trial.state == "failed" else 0
-            self.setup.costs.observe([trial], self.shipping.train_rows)
+            self.setup.costs.observe([trial], self.rows)
             self.proposer.tell(attempt.asked, trial)
-            self._record(trial, attempt.stages)
+            self.history.add(trial, attempt.stages)
         if attempt.protected_rounds and trial.state == "complete" and _is_fair_to(trial, attempt.protected_rounds):
             self.checked.append(replace(trial))
         if attempt.asked is not None and trial.state == "complete":
@@ -223,23 +246,19 @@ class Search:
         if self._failures_in_a_row >= _FAILURES_IN_A_ROW and self.config.trials:
             raise TunerError(f"{self._failures_in_a_row} trials in a row failed. {self._reasons()}")
 
-    def _record(self, trial: Trial, stages: dict[int, float]) -> None:
-        trial.number, trial.finished_at = len(self.trials), self.budget.elapsed
-        self.trials.append(trial)
-        self.on_trial(trial, stages)
-
     def _enter(self, trial: Trial) -> None:
         self.race.enter(trial)
-        if self.budget.timed and self.race.blend:
-            members = self.race.blend.trials
-            self.timetable.reserve(self.shipping.wall_seconds(members), self.shipping.wall_seconds(members, math.inf))
+        if self.budget.timed and self.race.ensemble:
+            members, refits = self.race.ensemble.trials, self.setup.refits
+            needed, useful = refits.wall_seconds(members), refits.wall_seconds(members, math.inf)
+            self.timetable = self.timetable.reserving(needed, useful)
 
     def _reasons(self) -> str:
         reasons = Counter(f"{trial.params['backend']}: {trial.note}" for trial in self.trials if trial.note)
         return " ".join(f"({count}×) {reason}." for reason, count in reasons.most_common(3))
 
     def _why_nothing(self) -> str:
-        if self.budget.interrupted.is_set():
+        if self.clock.interrupted.is_set():
             return "Interrupted before any trial was complete, so there is no model. The same command resumes."
         if any(trial.note != OUT_OF_TIME for trial in self.trials):
             return f"No trial gave a usable model. {self._reasons()}"

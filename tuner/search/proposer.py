@@ -1,53 +1,54 @@
 """Which configuration to try next: those asked for, the portfolio, then the sampler, all within the budget."""
 
 import json
-import math
 import random
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass
 
 import optuna
 from optuna.trial import TrialState
 
 from tuner.backends.base import Params
 from tuner.config import StudyConfig
-from tuner.search.costs import MAX_RATE, MIN_RATE, Costs
+from tuner.schedule.costs import Costs
+from tuner.schedule.policy import POLICY
+from tuner.schedule.timetable import Allowance
 from tuner.search.portfolio import starting_proposals
-from tuner.search.race import BarPruner
+from tuner.search.race import RacePruner
 from tuner.search.space import Space
 from tuner.training.trial import OPTUNA_STATES, Trial
 
 _REMEMBERED = 120  # the sampler sees this many best and latest trials, so that its cost does not climb
-_OUTSIDER_SHARE = 0.05  # of the work may go to a backend that has no member in the blend
+_OUTSIDER_SHARE = 0.05  # of the work may go to a backend that has no member in the ensemble
 _ATTEMPTS = 12
 _STARTUP = 7
 _WHOLE_DRAW_SHARE = 0.3
 _CHANGES = 4
+_INSIDER_SHARE = 0.7  # and to one that has
+_MOST_FAILURES = 3  # in a row, of one backend
+_PORTFOLIO_OPENING = 4  # entries, before each other backend gets its first trial
+_FASTEST_PACE = 1.2  # times the highest rate that a budget chooses
+_SETUP_SHARE = 1 / 3  # of a fit's seconds, past which a cheaper recipe is tried
+_WORTHWHILE_SHARE = 0.75  # a fit that is cut a little short is still worth having
+_FINER = 0.6  # a longer run repeats a configuration if it can afford this share of its learning rate
 
 
-@dataclass(frozen=True)
-class Allowance:
-    """Seconds for one fit: what to aim at, and the most that a fit may be expected to take."""
-
-    aim: float = math.inf
-    most: float = math.inf
-
-
-def identity(params: Params, with_rate: bool = True) -> int:
-    return hash(
-        json.dumps({key: value for key, value in params.items() if with_rate or key != "learning_rate"}, sort_keys=True)
-    )
+def identity(params: Params) -> int:
+    """Of a configuration, whatever its learning rate."""
+    return hash(json.dumps(params | {"learning_rate": None}, sort_keys=True))
 
 
 class Proposer:
     def __init__(self, config: StudyConfig, space: Space, costs: Costs, rows: int, history: list[Trial]) -> None:
         self.config, self.space, self.costs, self.rows = config, space, costs, rows
-        self.pruner = BarPruner()
+        self.pruner = RacePruner()
         self.asked_for = deque(space.listed)
-        self.portfolio = deque(starting_proposals(space, 1 if config.trials else 4) if config.sampler == "tpe" else [])
-        self._seen = {
-            identity(trial.params, with_rate) for trial in history if trial.counts for with_rate in (True, False)
-        }
+        self.portfolio = deque(
+            starting_proposals(space, 1 if config.trials else _PORTFOLIO_OPENING) if config.sampler == "tpe" else []
+        )
+        self._rates: dict[int, set[float]] = defaultdict(set)  # at which each configuration was tried
+        for trial in history:
+            if trial.counts:
+                self._rates[identity(trial.params)].add(trial.params["learning_rate"])
         self._tried = Counter(trial.params["backend"] for trial in history)
         self._work: dict[str, float] = defaultdict(float)
         self._failures: Counter[str] = Counter()
@@ -55,7 +56,7 @@ class Proposer:
         self._restart_sampler()
 
     def next(self, allowance: Allowance, members: list[Trial]) -> tuple[optuna.Trial, Params] | None:
-        """None if nothing new is left, or nothing fits in the time. `members` are those of the current blend."""
+        """None if nothing new is left, or nothing fits in the time. `members` are those of the current ensemble."""
         # Once the sampler has something to go on, it takes turns with the rest of the portfolio.
         samplers_turn = self._tried.total() >= _STARTUP and self._tried.total() % 2
         for queue in (self.asked_for,) if samplers_turn else (self.asked_for, self.portfolio):
@@ -63,7 +64,7 @@ class Proposer:
                 wanted = queue.popleft()
                 proposal = self.space.locate(wanted) | wanted
                 params = self._priced(proposal, allowance, insist=queue is self.asked_for)
-                if params and identity(params, "learning_rate" in proposal) not in self._seen:
+                if params and (self.is_new(params) if "learning_rate" in proposal else self._is_finer(params)):
                     return self.adopt(params, proposal), params
         for _ in range(0 if self.config.sampler == "grid" else _ATTEMPTS):
             drawn = self._study.ask(self.space.dimensions)
@@ -76,13 +77,18 @@ class Proposer:
         return None
 
     def is_new(self, params: Params) -> bool:
-        return identity(params) not in self._seen
+        return params["learning_rate"] not in self._rates[identity(params)]
+
+    def _is_finer(self, params: Params) -> bool:
+        """Whether it is untried, or was tried only as coarsely as a much shorter budget allowed."""
+        rates = self._rates[identity(params)]
+        return not rates or (self.costs.budget.timed and params["learning_rate"] <= _FINER * min(rates))
 
     def adopt(self, params: Params, proposal: Params | None = None) -> optuna.Trial:
         if self._asked > _REMEMBERED:
             self._restart_sampler()
         self._asked += 1
-        self._seen |= {identity(params), identity(params, with_rate=False)}
+        self._rates[identity(params)].add(params["learning_rate"])
         self._tried[params["backend"]] += 1
         self._study.enqueue_trial(self.space.locate((proposal or {}) | params))
         return self._study.ask(self.space.dimensions)
@@ -107,9 +113,9 @@ class Proposer:
         return parent | {name: value for name, value in drawn.items() if name in taken}
 
     def _affordable_backend(self, drawn: str, members: list[Trial]) -> str:
-        working = [backend for backend in self.space.backends if self._failures[backend] < 3] or [drawn]
+        working = [backend for backend in self.space.backends if self._failures[backend] < _MOST_FAILURES] or [drawn]
         inside = [trial.params["backend"] for trial in members]
-        share = 0.7 if drawn in inside else _OUTSIDER_SHARE
+        share = _INSIDER_SHARE if drawn in inside else _OUTSIDER_SHARE
         if drawn in working and (self.config.sampler != "tpe" or self._work[drawn] <= share * sum(self._work.values())):
             return drawn
         return min(
@@ -125,14 +131,17 @@ class Proposer:
             {"derived": "none"},
             {"derived": "none", "encoding": self.costs.cheapest_encoding},
         ]
-        for economy in economies[: 1 if insist else None]:
+        for economy in [{}] if insist else economies:
             params = self.space.resolve(self.space.locate(proposal | economy) if economy else proposal)
             if "learning_rate" not in params:
                 rate = self.costs.rate(params, self.rows, allowance.aim) * proposal["pace"]
-                params["learning_rate"] = float(f"{min(max(rate, MIN_RATE), MAX_RATE * 1.2):.3g}")
-            is_lean = economy is economies[-1] or self.costs.setup_seconds(params, self.rows) <= allowance.most / 3
-            # A fit that is cut a little short is still worth having.
-            if is_lean and 0.75 * self.costs.fit_seconds(params, self.rows) <= allowance.most:
+                params["learning_rate"] = float(
+                    f"{min(max(rate, POLICY.lowest_rate), _FASTEST_PACE * POLICY.highest_rate):.3g}"
+                )
+            is_lean = (
+                economy is economies[-1] or self.costs.setup_seconds(params, self.rows) <= _SETUP_SHARE * allowance.most
+            )
+            if is_lean and _WORTHWHILE_SHARE * self.costs.fit_seconds(params, self.rows) <= allowance.most:
                 return params
         return params if insist or not self._tried else None
 

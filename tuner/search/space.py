@@ -11,10 +11,10 @@ from tuner.backends.base import Params
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.errors import TunerError, did_you_mean
+from tuner.features.recipes import RECIPE_CHOICES, stores_rows
+from tuner.features.screening import SCREENED_COLUMNS
 from tuner.losses import LOSSES
-from tuner.training.recipe import RECIPE_CHOICES, stores_rows
 from tuner.training.scoring import Scorer
-from tuner.training.screening import SCREENED_COLUMNS
 from tuner.training.trial import CHOICES
 
 
@@ -203,7 +203,7 @@ class Space:
             or not low <= value <= high
         ):
             raise TunerError(
-                f"{name} must be a {'whole ' * number.is_whole}number from {low:g} to {high:g}; got {value!r}."
+                f"{name} must be a {'whole ' if number.is_whole else ''}number from {low:g} to {high:g}; got {value!r}."
             )
         return value if number.is_whole else float(value)
 
@@ -214,8 +214,8 @@ class Space:
     def _unusable(self, name: str) -> str | None:
         if self.losses_of(name):
             return get_backend(name).obstacle
-        return (
-            f"has none of the losses {', '.join(self.options('loss'))}" + " with monotone constraints" * self._monotone
+        return f"has none of the losses {', '.join(self.options('loss'))}" + (
+            " with monotone constraints" if self._monotone else ""
         )
 
 

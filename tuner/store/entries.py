@@ -31,6 +31,7 @@ def of_trial(run: Run, trial: Trial, ended: int) -> tuple[list[Metric], list[Par
 def of_outcome(run: Run, ended: int) -> tuple[list[Metric], list[Param], list[RunTag]]:
     outcome, score = run.outcome, run.outcome["score"]
     figures = {"score": score["value"], "score_low": score["low"], "score_high": score["high"]}
+    figures |= {f"score.{name}": each["value"] for name, each in outcome.get("scores", {}).items()}
     marks = [RunTag("verdict", outcome["verdict"]), RunTag("mlflow.note.content", _description(run))]
     best = {f"best.{key}": value for key, value in outcome["best_params"].items()}
     return _metrics(figures | outcome["figures"], ended), _params(best), marks
@@ -40,7 +41,7 @@ def _description(run: Run) -> str:
     score = run.outcome["score"]
     return (
         f"**{run.outcome['verdict']}**: score {score['value']:.4g} ({score['low']:.4g} to {score['high']:.4g}) on "
-        "untouched rows. Open `report.html` under Artifacts."
+        "held-out rows. Open `report.html` under Artifacts."
     )
 
 

@@ -21,6 +21,11 @@ def is_made_by_tuner(client: MlflowClient, experiment: Any) -> bool:
     return any(tags.RUN in run.data.tags for run in oldest)
 
 
+def _is_recorded(client: MlflowClient, study: StudyFolder, run: Run, experiment_id: str) -> bool:
+    """The id alone is no proof: after a lost database, someone else's experiment may have it."""
+    return study.mirrored(run).experiment_id == experiment_id and logged_runs(client, experiment_id, run)[0] is not None
+
+
 def open_experiment(client: MlflowClient, study: StudyFolder, run: Run) -> str:
     """The id of the run's experiment, which is made or restored if need be."""
     name = experiment_name(study, run)
@@ -36,7 +41,7 @@ def open_experiment(client: MlflowClient, study: StudyFolder, run: Run) -> str:
                 raise
             return open_experiment(client, study, run)
     is_deleted = experiment.lifecycle_stage == "deleted"
-    is_allowed = run.settings.get("experiment") or study.mirrored(run).experiment_id == experiment.experiment_id
+    is_allowed = run.settings.get("experiment") or _is_recorded(client, study, run, experiment.experiment_id)
     if (is_deleted or not is_allowed) and not is_made_by_tuner(client, experiment):
         raise TunerError(f"The experiment {name!r} is someone else's. Tune under another `name`")
     if is_deleted:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tuner.data.column_types import describe
 from tuner.errors import TunerError
-from tuner.runtime.features import Kernel, Neighbours
+from tuner.evaluation.cards import holds_rows
 from tuner.runtime.files import load_model, save_model
 from tuner.runtime.model import Model
 from tuner.store.packaging import copy_runtime, requirements
@@ -71,7 +71,7 @@ def export(model: Model, folder: Path) -> None:
         raise TunerError(f"Python cannot import a folder named {folder.name!r}. Use letters, digits and underscores.")
     if folder.exists() and not _is_replaceable(folder):
         raise TunerError(f"{folder} exists and is not an earlier export, so it was left alone. Name another folder.")
-    needs = requirements((member.booster.library for member in model.members), model.about["versions"])
+    needs = requirements((member.booster.library for member in model.all_members), model.about["versions"])
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch)
@@ -98,11 +98,6 @@ def export(model: Model, folder: Path) -> None:
         for name in sorted(_OURS):  # anything else that the user put there stays
             shutil.rmtree(folder / name, ignore_errors=True)
             (draft / name).replace(folder / name)
-
-
-def holds_rows(model: Model) -> bool:
-    kinds = Neighbours if model.about.get("hides_rare_rows") else Neighbours | Kernel  # format 1's centres were rows
-    return any(isinstance(step, kinds) for member in model.members for step in member.features.steps)
 
 
 def _is_replaceable(folder: Path) -> bool:

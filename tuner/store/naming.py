@@ -6,9 +6,10 @@ from itertools import count
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.errors import TunerError
+from tuner.evaluation.cards import Card
 from tuner.store import experiments, registry
 from tuner.store.aliases import holder_of
-from tuner.store.cards import Card, Champion, quantile_of
+from tuner.store.cards import card_of, champion_held_by, quantile_of
 from tuner.store.client import connect
 from tuner.store.home import StudyFolder
 from tuner.store.outages import UnavailableError, asking_mlflow
@@ -40,7 +41,7 @@ def _check_databricks_names(config: StudyConfig) -> None:
 def _obstacle(study: StudyFolder, config: StudyConfig, data: Dataset, quantile: float) -> str | None:
     runs = [run for run in study.runs() if run.state != "failed"]
     finished = [run for run in runs if run.state == "finished"]
-    cards = [Card.of(run) for run in (finished or runs)[-1:]]
+    cards = [card_of(run) for run in (finished or runs)[-1:]]
     # If MLflow is away, the mirror checks ownership before it writes.
     with suppress(UnavailableError), asking_mlflow():
         client = connect()
@@ -52,7 +53,7 @@ def _obstacle(study: StudyFolder, config: StudyConfig, data: Dataset, quantile: 
             return "an MLflow experiment that tuner did not make, which `experiment` can name if you want to log there"
         versions = registry.versions_of(client, study.name) if model is not None and not finished else []
         for newest in [version for version in versions if registry.run_key_of(version)][-1:]:  # a colleague's
-            card = Champion.held_by(study, holder_of(study, str(newest.version), newest.tags)).card
+            card = champion_held_by(study, holder_of(study, str(newest.version), newest.tags)).card
             cards += [card] if card else []
     for card in cards:
         if difference := _difference(card, data, quantile):

@@ -55,7 +55,7 @@ def _parent_path(artifact_path: str, file: Path) -> str | None:
 
 def _wrapper(model: dict[str, Any], wrappers: Path) -> Path:
     versions = model["about"].get("versions", installed_versions())
-    libraries = (member["library"] for member in model["members"])
+    libraries = (member["library"] for part in (model, *model.get("fallbacks", [])) for member in part["members"])
     needs = [f"mlflow>={installed_versions()['mlflow']}", *requirements(libraries, versions)]
     # Elsewhere there is no input schema: MLflow's would refuse ordinary frames, and the model checks its own columns.
     inputs = [column["name"] for column in model["columns"]] if is_unity_catalog() else []

@@ -47,6 +47,6 @@ def runs_page(name: str | None) -> str:
 
 def _view(run: Run) -> str:
     columns = [f"{kind}.`{name}`" for kind, names in _COLUMNS.items() for name in names]
-    # A parent's own score is from other rows, and could bury it among its trials. This ranks it by its blend.
+    # A parent's own score is from other rows, and could bury it among its trials. This ranks it by its ensemble.
     order = {"orderByKey": "metrics.`validation_score`", "orderByAsc": not run.metric["maximise"]}
     return json.dumps(order | {"selectedColumns": columns, "columnOrder": columns})

@@ -5,6 +5,8 @@ from typing import Any
 
 from tuner.store.home import Mirrored, Run, StudyFolder
 
+_LABEL_WIDTH = 9
+
 
 def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
     mirrored, outcome = study.mirrored(run), run.outcome
@@ -26,6 +28,8 @@ def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
                 "trials",
             )
         },
+        "scores": outcome.get("scores", {}),
+        "scored_on": outcome.get("scored_on", "held-out rows"),
         "maximise": run.metric["maximise"],
         "members": len(outcome["models"]["champion"]),
         "seconds": run.elapsed,
@@ -36,7 +40,7 @@ def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
         "model_uri": version and f"models:/{study.name}/{version}",
         "promoted": mirrored.promoted,
         "comparison": _comparison(run, mirrored),
-        "is_new_model": "same_model_as" not in outcome,
+        "is_new_model": outcome.get("same_model_as") is None,
         "registry_uri": mirrored.registry_uri,
     }
 
@@ -46,6 +50,16 @@ def _comparison(run: Run, mirrored: Mirrored) -> str:
     if has_earned_alias and mirrored.versions and not mirrored.promoted:
         return "it is on a model that this run was not compared with"
     return run.outcome["comparison"]
+
+
+def _score_text(score: dict[str, Any]) -> str:
+    return f"{score['metric']} {score['value']:.5g} (95% interval {score['low']:.5g} to {score['high']:.5g})"
+
+
+def _side_by_side(scores: dict[str, dict[str, Any]]) -> str:
+    width = max(map(len, scores))
+    lines = [f"{name.replace('_', ' ', 1):{width}}  {_score_text(score)}" for name, score in scores.items()]
+    return ("\n" + " " * _LABEL_WIDTH).join(lines)
 
 
 def summary_text(facts: dict[str, Any]) -> str:
@@ -76,11 +90,9 @@ def summary_text(facts: dict[str, Any]) -> str:
             f"{name}, run {facts['run']}: {facts['task']} of {facts['target']!r}, {facts['seconds']:.1f} s; "
             f"trials: {counts}"
         ),
-        "Score": (
-            f"{score['metric']} {score['value']:.5g} (95% interval {score['low']:.5g} to {score['high']:.5g}) on "
-            "untouched rows; "
-        )
+        "Score": f"{_score_text(score)} on {facts['scored_on']}; "
         + ", ".join(f"{key} {facts['figures'][key]:.4g}" for key in also),
+        "Scores": len(facts["scores"]) > 1 and _side_by_side(facts["scores"]),
         "Verdict": f"{facts['verdict']}. {facts['reason']}",
         "Without": facts["without_suspects"] is not None
         and f"the suspect columns, a quick model scores {facts['without_suspects']:.5g}",
@@ -97,7 +109,7 @@ def summary_text(facts: dict[str, Any]) -> str:
     ]
     return "\n".join(
         [
-            *(f"{label:9}{text}" for label, text in lines.items() if text),
+            *(f"{label:{_LABEL_WIDTH}}{text}" for label, text in lines.items() if text),
             "",
             "In another project:",
             *(f"    {line}" for line in loading),

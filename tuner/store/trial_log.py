@@ -26,7 +26,8 @@ from tuner.store.databases import open_storage
 from tuner.store.home import Run, StudyFolder, read_json, write_json
 from tuner.training.trial import CHOICES, OPTUNA_STATES, Trial
 
-_IN_MEMORY = ("valid", "untouched", "member")
+_IN_MEMORY = ("valid", "holdout", "member")
+_RENAMED = {"untouched_loss": "holdout_loss"}  # from format 1
 _OUTAGE_SECONDS = 60
 
 
@@ -51,7 +52,9 @@ class TrialLog:
         for number in count(1):
             try:
                 self.optuna = optuna.create_study(
-                    storage=storage, study_name=study.name + f"#{number}" * (number > 1), direction=direction
+                    storage=storage,
+                    study_name=study.name if number == 1 else f"{study.name}#{number}",
+                    direction=direction,
                 )
             except optuna.exceptions.DuplicatedStudyError:
                 continue
@@ -60,14 +63,15 @@ class TrialLog:
 
     def trials(self) -> list[Trial]:
         stored = self.optuna.get_trials(deepcopy=False)
-        return [Trial(**json.loads(trial.user_attrs["record"])) for trial in stored if "record" in trial.user_attrs]
+        records = [json.loads(trial.user_attrs["record"]) for trial in stored if "record" in trial.user_attrs]
+        return [Trial(**{_RENAMED.get(name, name): value for name, value in record.items()}) for record in records]
 
     def add(self, trial: Trial, stages: dict[int, float], model: Model | None) -> None:
         folder = self.study.trial_path(self.generation, trial.number)
         shutil.rmtree(folder, ignore_errors=True)  # a killed run may have got this far
         if model is not None:
             save_model(model, folder / "model")
-            np.savez(folder / "predictions.npz", valid=np.asarray(trial.valid), untouched=np.asarray(trial.untouched))
+            np.savez(folder / "predictions.npz", valid=np.asarray(trial.valid), untouched=np.asarray(trial.holdout))
         record = {field.name: getattr(trial, field.name) for field in fields(trial) if field.name not in _IN_MEMORY}
         params = ({"n_estimators": trial.rounds} if trial.rounds else {}) | trial.params
         frozen = optuna.trial.create_trial(
@@ -101,7 +105,7 @@ class TrialLog:
         path = self.study.trial_path(self.generation, trial.number) / "predictions.npz"
         if path.exists():
             with np.load(path) as predictions:
-                trial.valid, trial.untouched = predictions["valid"], predictions["untouched"]
+                trial.valid, trial.holdout = predictions["valid"], predictions["untouched"]
             trial.member = self.member(trial)
 
     def member(self, trial: Trial) -> Member | None:

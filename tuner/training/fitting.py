@@ -4,35 +4,33 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from tuner.backends import get_backend
 from tuner.backends.base import Params, Task
-from tuner.data.splits import Fold
+from tuner.features.recipes import learn_steps, recipe_of
+from tuner.features.rows import Rows
 from tuner.runtime.features import Features, Linear, apply_steps
 from tuner.runtime.member import Member, Output
 from tuner.training.problem import Problem
-from tuner.training.recipe import learn_steps, recipe_of
-from tuner.training.rows import Rows
+from tuner.training.splits import Fold
 from tuner.training.stopping import Curve, Stopping, Watcher
 from tuner.training.targets import constant_start, linear_start, scaled_target
 
 _CACHE_BYTES = 400_000_000
 _CACHE_ENTRIES = 60
-_NO_ROWS = np.array([], int)
+_FEWEST_WATCHED, _MOST_WATCHED = 500, 2000  # training rows, for the training loss
 
 
 @dataclass(frozen=True)
 class Job:
     params: Params
     stopping: Stopping
-    fold: int | None = None  # None fits on all rows
-    search: int = 0
+    fold: int | Fold  # the number of one of the study's folds, or other rows
     keep_model: bool = True
-    row_share: float = 1.0  # of the fold's training rows
     threads: int = 1
 
 
@@ -46,8 +44,9 @@ class Fit:
     setup_seconds: float  # learning features and binning, which later fits on this fold may not need
     member: Member | None = None
     valid: np.ndarray = field(default_factory=lambda: np.zeros(0))  # raw output at the best round
-    untouched: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    holdout: np.ndarray = field(default_factory=lambda: np.zeros(0))
     train_loss: float = np.nan
+    stages: dict[int, np.ndarray] = field(default_factory=dict)  # `valid` at some rounds, if there is no holdout
 
 
 @dataclass
@@ -56,22 +55,23 @@ class Prepared:
 
     steps: list[Any]
     rows: Rows
-    watched: np.ndarray  # validation rows, untouched rows, then a sample of the training rows
+    watched: np.ndarray  # validation rows, holdout rows, then a sample of the training rows
     train_sample: np.ndarray
     binned: dict[Any, Any] = field(default_factory=dict)
     linear: Linear | None = None
 
 
-class Workshop:
+class FoldCache:
     """A worker's hold on a problem, with its most recently used folds."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.time_of_day: Callable[[], float] = time.time
         self.is_abandoned: Callable[[], bool] = lambda: False  # for workers that cannot be killed
         self._prepared: OrderedDict[Any, Prepared] = OrderedDict()
 
-    def prepared(self, fold: Fold, key: Any, recipe: tuple[str, str, str]) -> Prepared:
-        key = key, recipe
+    def prepared(self, fold: Fold, recipe: tuple[str, str, str]) -> Prepared:
+        key = hash(fold.train.tobytes()), hash(fold.valid.tobytes()), recipe
         if key not in self._prepared:
             cache = self._prepared
             while (
@@ -86,9 +86,11 @@ class Workshop:
     def _prepare(self, fold: Fold, recipe: tuple[str, str, str]) -> Prepared:
         problem = self.problem
         steps, rows = learn_steps(training_rows(problem, fold.train), *recipe)
-        sample = rows.places(min(max(len(fold.valid) // 4, 500), 2000) if len(fold.valid) else 0)
-        unseen = problem.matrix[np.concatenate([fold.valid, fold.untouched])]
-        watched = np.vstack([apply_steps(steps, unseen), rows.matrix[sample]]) if len(unseen) else rows.matrix[:0]
+        if not len(fold.valid):
+            return Prepared(steps, rows, rows.matrix[:0], fold.valid)
+        sample = rows.places(min(max(len(fold.valid) // 4, _FEWEST_WATCHED), _MOST_WATCHED))
+        unseen = problem.matrix[np.concatenate([fold.valid, fold.holdout])]
+        watched = np.vstack([apply_steps(steps, unseen), rows.matrix[sample]])
         return Prepared(steps, rows, watched, fold.train[sample])
 
 
@@ -98,7 +100,17 @@ def training_rows(problem: Problem, rows: np.ndarray) -> Rows:
         weight = (1 if weight is None else weight) / np.abs(target)
     weight = None if weight is None else weight / weight.mean()
     matrix = problem.matrix if len(rows) == len(problem.target) else problem.matrix[rows]
-    return Rows(np.asarray(matrix), target, weight, problem.groups[rows], problem.categorical, problem.n_classes)
+    table = Rows(
+        np.asarray(matrix),
+        target,
+        weight,
+        problem.groups[rows],
+        problem.categorical,
+        problem.n_classes,
+        None if problem.time is None else problem.time[rows],
+        tuple(problem.time_columns),
+    )
+    return table.without(problem.hidden) if problem.hidden else table
 
 
 def make_task(
@@ -127,29 +139,28 @@ def make_task(
     return task, Features(prepared.steps, start), output
 
 
-def fit(workshop: Workshop, job: Job) -> Fit:
-    started, problem, params = time.time(), workshop.problem, job.params
-    fold = (
-        Fold(problem.splits.refit, _NO_ROWS, _NO_ROWS)
-        if job.fold is None
-        else problem.splits.searches[job.search][job.fold]
-    )
-    if job.row_share < 1:
-        chosen = np.random.default_rng(0).permutation(fold.train)[: max(int(job.row_share * len(fold.train)), 2)]
-        fold = replace(fold, train=np.sort(chosen))
-    prepared = workshop.prepared(fold, (job.search, job.fold, job.row_share), recipe_of(params))
+def fit(cache: FoldCache, job: Job) -> Fit:
+    started, problem, params = cache.time_of_day(), cache.problem, job.params
+    fold = job.fold if isinstance(job.fold, Fold) else problem.splits.folds[job.fold]
+    prepared = cache.prepared(fold, recipe_of(params))
     task, features, output = make_task(problem, prepared, params, problem.seed, job.threads)
-    valid, train = slice(len(fold.valid)), slice(len(fold.valid) + len(fold.untouched), None)
+    first_holdout, first_train = len(fold.valid), len(fold.valid) + len(fold.holdout)  # among the watched rows
 
     def judge(margins: np.ndarray) -> tuple[float, float]:
-        return problem.guide_loss(prepared.train_sample, output(margins[train])), problem.guide_loss(
-            fold.valid, output(margins[valid])
-        )
+        train_loss = problem.stopping_loss(prepared.train_sample, output(margins[first_train:]))
+        return train_loss, problem.stopping_loss(fold.valid, output(margins[:first_holdout]))
 
-    watcher = Watcher(job.stopping, params["learning_rate"], None if job.fold is None else judge, started)
+    watcher = Watcher(
+        job.stopping,
+        params["learning_rate"],
+        judge if len(fold.valid) else None,
+        started,
+        cache.time_of_day,
+        keeps_stages=not len(fold.holdout),
+    )
 
     def after_round(margins: Callable[[], np.ndarray]) -> bool:
-        if workshop.is_abandoned():
+        if cache.is_abandoned():
             raise CancelledError
         return watcher(margins)
 
@@ -157,19 +168,16 @@ def fit(workshop: Workshop, job: Job) -> Fit:
         backend = get_backend(params["backend"])
         trees = backend.boost(task, params | {"n_estimators": job.stopping.max_rounds}, after_round)
     per_round = (watcher.last_round_at - watcher.first_round_at) / max(watcher.rounds - 1, 1)
-    result = Fit(
-        watcher.best_round,
-        watcher.rounds,
-        watcher.ended,
-        watcher.curve,
-        0.0,
-        max(watcher.first_round_at - started - per_round, 0),
-    )
+    setup_seconds = max(watcher.first_round_at - started - per_round, 0)
+    result = Fit(watcher.best_round, watcher.rounds, watcher.ended, watcher.curve, 0.0, setup_seconds)
     if job.keep_model and watcher.ended != "hopeless":
         result.member = Member(features, trees(watcher.best_round), output)
-    if job.fold is not None:
+    if len(fold.valid):
         raw = output(watcher.best_margins)
-        result.valid, result.untouched = raw[valid], raw[valid.stop : train.start]
-        result.train_loss = problem.loss(prepared.train_sample, raw[train])
-    result.seconds = time.time() - started
+        result.valid, result.holdout = raw[:first_holdout], raw[first_holdout:first_train]
+        result.train_loss = problem.loss(prepared.train_sample, raw[first_train:])
+        result.stages = {rounds: output(margins[:first_holdout]) for rounds, margins in watcher.stages.items()}
+    elif len(fold.holdout):
+        result.holdout = Member(features, trees(watcher.best_round), output).raw_output(problem.matrix[fold.holdout])
+    result.seconds = cache.time_of_day() - started
     return result

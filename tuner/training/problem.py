@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from tuner.data.dataset import Dataset
-from tuner.data.splits import Splits
+from tuner.data.dataset import GIVEN, Dataset
 from tuner.metrics import Weights
 from tuner.training.scoring import Scorer
+from tuner.training.splits import Splits
 
 
 @dataclass(frozen=True)
@@ -17,18 +16,35 @@ class Problem:
     target: np.ndarray
     weight: Weights
     groups: np.ndarray
+    time: np.ndarray | None  # if the past predicts the future
+    time_columns: list[int]
     categorical: list[int]
     monotone: list[int]
     scorer: Scorer
     splits: Splits
     seed: int
+    hidden: tuple[int, ...] = ()  # matrix columns that no model may read
 
     @classmethod
     def of(cls, data: Dataset, scorer: Scorer, splits: Splits, seed: int) -> "Problem":
-        monotone = data.monotone if any(data.monotone) else []
-        groups = pd.factorize(data.keys)[0]
+        time, weight = data.time, data.weight
+        if time is None and splits.is_time_ordered:  # the user's folds follow the order of the rows
+            time = np.arange(len(data.target))
+        if splits.thinning > 1:
+            stands_for = np.where(data.is_commonest_class & (data.origin == GIVEN), float(splits.thinning), 1.0)
+            weight = stands_for if weight is None else weight * stands_for
         return cls(
-            data.matrix, data.target, data.weight, groups, data.schema.categorical, monotone, scorer, splits, seed
+            matrix=data.matrix,
+            target=data.target,
+            weight=weight,
+            groups=data.groups,
+            time=time,
+            time_columns=[] if time is None else data.places(data.time_column)[:1],  # a date's other parts recur
+            categorical=data.schema.categorical,
+            monotone=data.monotone if any(data.monotone) else [],
+            scorer=scorer,
+            splits=splits,
+            seed=seed,
         )
 
     @property
@@ -45,8 +61,8 @@ class Problem:
     def loss(self, rows: np.ndarray, raw: np.ndarray) -> float:
         return self.scorer.loss(self.target[rows], raw, self.weights(rows))
 
-    def guide_loss(self, rows: np.ndarray, raw: np.ndarray) -> float:
-        return self.scorer.guide.loss(self.target[rows], raw, self.weights(rows))
+    def stopping_loss(self, rows: np.ndarray, raw: np.ndarray) -> float:
+        return self.scorer.stopping.loss(self.target[rows], raw, self.weights(rows))
 
-    def validation_rows(self, search: int = 0) -> np.ndarray:
-        return np.concatenate([fold.valid for fold in self.splits.searches[search]])
+    def decision_weights(self, rows: np.ndarray, raw: np.ndarray) -> list[float] | None:
+        return self.scorer.best_decision_weights(self.target[rows], raw, self.weights(rows))

@@ -18,29 +18,30 @@ class Scorer:
     quantile: float = 0.5
 
     @property
-    def guide(self) -> "Scorer":
-        """What stops and blends. A metric of labels moves in steps, so log loss stands in for it."""
+    def stopping(self) -> "Scorer":
+        """What stops fits and weights members. A metric of labels moves in steps, so log loss stands in for it."""
         return Scorer(METRICS["log_loss"], self.n_classes) if self.metric.reads == "labels" else self
 
-    def predictions(self, raw: np.ndarray, tilt: list[float] | None = None) -> np.ndarray:
+    def predictions(self, raw: np.ndarray, decision_weights: list[float] | None = None) -> np.ndarray:
         if self.n_classes:
-            return to_probabilities(raw) if tilt is None else to_probabilities(raw) * tilt
+            return to_probabilities(raw) * (decision_weights or 1)
         return raw[:, 0] if self.metric.floor is None else np.maximum(raw[:, 0], self.metric.floor)
 
     def loss(self, target: np.ndarray, raw: np.ndarray, weight: Weights) -> float:
         """The score turned so that lower is better, at the best decision threshold if the metric has one."""
         return self.metric.as_loss(
-            self.metric(target, self.predictions(raw, self.best_tilt(target, raw, weight)), weight)
+            self.metric(target, self.predictions(raw, self.best_decision_weights(target, raw, weight)), weight)
         )
 
     def probe(self, target: np.ndarray) -> float:
         """The loss of some fixed, poor guesses."""
         sample = target[:: len(target) // 1000 + 1]
         guesses = np.roll(sample, len(sample) // 3)
-        raw = np.eye(self.n_classes)[guesses][:, self.n_classes == 2 :] - 0.5 if self.n_classes else guesses[:, None]
-        return self.loss(sample, raw, None)
+        if self.n_classes > 2:
+            return self.loss(sample, np.eye(self.n_classes)[guesses] - 0.5, None)
+        return self.loss(sample, guesses[:, None] - (0.5 if self.n_classes else 0), None)
 
-    def best_tilt(self, target: np.ndarray, raw: np.ndarray, weight: Weights) -> list[float] | None:
+    def best_decision_weights(self, target: np.ndarray, raw: np.ndarray, weight: Weights) -> list[float] | None:
         """Factors on the probabilities that give the best labels: with two classes, a threshold."""
         if self.metric.reads != "labels":
             return None
@@ -49,14 +50,14 @@ class Scorer:
             thresholds = np.sort(
                 np.append(np.linspace(0.05, 0.95, 19), np.quantile(probabilities[:, 1], np.linspace(0.03, 0.97, 16)))
             )
-            tilts, plain = np.column_stack([thresholds, 1 - thresholds]), int(np.abs(thresholds - 0.5).argmin())
+            options, plain = np.column_stack([thresholds, 1 - thresholds]), int(np.abs(thresholds - 0.5).argmin())
         else:
             shares = (np.bincount(target, weight, self.n_classes) + 1) / len(target)
-            tilts, plain = shares ** -np.linspace(0, 1, 5)[:, None], 0
-        losses = np.array([self.metric.as_loss(self.metric(target, probabilities * tilt, weight)) for tilt in tilts])
+            options, plain = shares ** -np.linspace(0, 1, 5)[:, None], 0
+        losses = np.array([self.metric.as_loss(self.metric(target, probabilities * each, weight)) for each in options])
         # A gain worth less than two rows is no reason to leave the most probable class.
         losses[plain] -= 2 * abs(losses[plain]) / len(target)
-        return tilts[losses.argmin()].tolist()
+        return options[losses.argmin()].tolist()
 
 
 def make_scorer(config: StudyConfig, data: Dataset) -> Scorer:

@@ -2,13 +2,17 @@
 
 import bisect
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 _STAGE_GROWTH = 1.06  # scores are taken at every round at first, then ever more rarely
+_KEPT_STAGE_GROWTH = 1.25  # the loss barely moves between rounds this close
+_FEWEST_ROUNDS = 20  # before which no fit is hopeless
+_BOOSTING_SHARE = 1 / 3  # of a fit's seconds, however slow its features were to learn
+_PATIENCE_PROGRESS, _PATIENCE_SHARE = 2, 0.35  # in learning rate × rounds, or of the rounds so far
+_LEAST_PATIENCE, _MOST_PATIENCE = 8, 100
 _MATURE_PROGRESS = 4  # learning rate × rounds, before which a curve's bend says little
 
 
@@ -18,7 +22,7 @@ class Stopping:
     early: bool = True  # False to keep exactly `max_rounds`
     patience: int | None = None
     tolerance: float = 0.0
-    bar: float = math.inf  # give up if the loss cannot get below this
+    prune_above: float = math.inf  # give up if the loss cannot get below this
     horizon: float = 0.0  # learning rate × rounds that the leader needed
     seconds: float = math.inf  # settle for the best round so far after this long
     deadline: float = math.inf  # and at this time of day
@@ -34,7 +38,7 @@ class Curve:
 def outlook(curve: Curve, learning_rate: float, rule: Stopping) -> float:
     """An optimistic guess at the lowest loss that the fit could still reach, so that slow learners survive."""
     now, best = curve.rounds[-1], min(curve.valid)
-    if now < 20:
+    if now < _FEWEST_ROUNDS:
         return -math.inf
     recent_gain = min(curve.valid[: bisect.bisect_right(curve.rounds, now // 2)]) - best
     at_this_pace, progress = recent_gain * (rule.max_rounds - now) / (now / 2), learning_rate * now
@@ -53,7 +57,11 @@ class Watcher:
         learning_rate: float,
         judge: Callable[[np.ndarray], tuple[float, float]] | None,
         started: float,
+        time_of_day: Callable[[], float],
+        keeps_stages: bool = False,
     ) -> None:
+        self.time_of_day, self.keeps_stages = time_of_day, keeps_stages
+        self.stages: dict[int, np.ndarray] = {}  # the margins at some rounds, the last among them
         self.rule, self.learning_rate, self.judge = rule, learning_rate, judge
         self.stop_at = started + rule.seconds
         self.curve = Curve()
@@ -66,11 +74,10 @@ class Watcher:
 
     def __call__(self, margins: Callable[[], np.ndarray]) -> bool:
         self.rounds += 1
-        self.last_round_at = now = time.time()
+        self.last_round_at = now = self.time_of_day()
         if self.rounds == 1:
             self.first_round_at = now
-            # Features that were slow to learn must not leave a model of one round.
-            self.stop_at = min(max(self.stop_at, now + self.rule.seconds / 3), self.rule.deadline)
+            self.stop_at = min(max(self.stop_at, now + _BOOSTING_SHARE * self.rule.seconds), self.rule.deadline)
         if self.rounds >= self.rule.max_rounds:
             self.ended = "cap"
         elif now > self.stop_at:
@@ -96,8 +103,13 @@ class Watcher:
             self._best_loss, self.best_round, self.best_margins = valid, self.rounds, margins.copy()
         if valid + self.rule.tolerance * abs(valid) < self._loss_at_last_gain:
             self._loss_at_last_gain, self._last_gain = valid, self.rounds
-        patience = self.rule.patience or max(8, min(2 / self.learning_rate, 100), 0.35 * self._last_gain)
-        if self.rule.early and self.rounds - self._last_gain >= patience:
+        if self.rule.early and self.rounds - self._last_gain >= self._patience():
             self.ended = "converged"
-        elif not self.ended and outlook(self.curve, self.learning_rate, self.rule) > self.rule.bar:
+        elif not self.ended and outlook(self.curve, self.learning_rate, self.rule) > self.rule.prune_above:
             self.ended = "hopeless"
+        if self.keeps_stages and (self.ended or self.rounds >= _KEPT_STAGE_GROWTH * max(self.stages, default=0)):
+            self.stages[self.rounds] = margins.astype(np.float32)
+
+    def _patience(self) -> float:
+        by_rate = min(_PATIENCE_PROGRESS / self.learning_rate, _MOST_PATIENCE)
+        return self.rule.patience or max(_LEAST_PATIENCE, by_rate, _PATIENCE_SHARE * self._last_gain)

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
+from tuner.features.rows import Rows, standardising
 from tuner.losses import LOSSES
 from tuner.runtime.features import Linear
 from tuner.runtime.member import Output
-from tuner.training.rows import Rows, standardising
 
 
 def scaled_target(target: np.ndarray, loss: str, logarithm: bool) -> tuple[np.ndarray, Output]:

@@ -9,9 +9,9 @@ from optuna.trial import TrialState
 
 from tuner.backends import BACKENDS
 from tuner.backends.base import Params
+from tuner.features.recipes import RECIPE_CHOICES
 from tuner.losses import LOSSES
 from tuner.runtime.member import Member
-from tuner.training.recipe import RECIPE_CHOICES
 from tuner.training.stopping import Curve
 
 CHOICES: dict[str, tuple[Any, ...]] = {  # the parameters that are not numbers
@@ -36,7 +36,7 @@ class Trial:
     # Lower is better, whatever the metric. Only a complete trial has them.
     loss: float = math.nan
     train_loss: float = math.nan
-    untouched_loss: float = math.nan
+    holdout_loss: float = math.nan
     # One entry a fold.
     fold_losses: list[float] = field(default_factory=list)
     fold_rounds: list[int] = field(default_factory=list)
@@ -49,8 +49,9 @@ class Trial:
     # False in format 1, whose kernel centres were rows and whose encodings pooled nothing.
     hides_rare_rows: bool = False
     # Held in memory only while the trial may still join the champion.
-    valid: np.ndarray | None = None
-    untouched: np.ndarray | None = None
+    valid: np.ndarray | None = None  # raw output for the validation rows, each fold at its best round
+    # For the holdout. Without one, for the validation rows again, each fold at the round that the others chose.
+    holdout: np.ndarray | None = None
     member: Member | None = None  # the first fold's
 
     @property
@@ -61,10 +62,21 @@ class Trial:
     def was_cut_by_time(self) -> bool:
         return bool({"time", "deadline"} & set(self.fold_endings))
 
+    def stopping_loss_at(self, rounds: float) -> float:
+        return float(np.interp(rounds, self.curve["rounds"], self.curve["valid"]))
+
     @property
     def counts(self) -> bool:
         """Whether its configuration had a fair try, and need not be tried again."""
         return self.state != "failed" and self.note != OUT_OF_TIME
+
+
+def best_by_backend(trials: list[Trial]) -> dict[str, Trial]:
+    """Best first."""
+    leaders: dict[str, Trial] = {}
+    for trial in sorted((trial for trial in trials if trial.state == "complete"), key=lambda trial: trial.loss):
+        leaders.setdefault(trial.params["backend"], trial)
+    return leaders
 
 
 def summarised(curves: list[Curve], best_round: int) -> dict[str, list[float]]:

@@ -1,11 +1,26 @@
-"""What a run tells whoever is watching. The base class stays silent."""
+"""What a run tells whoever is watching."""
 
 import math
 import sys
 import time
 from dataclasses import dataclass
 
+from tuner.data.findings import Finding
+from tuner.errors import warn
+
 _PLAIN_SECONDS = 5
+# Findings of these kinds change the rows, columns or folds that the caller gave, or what the score stands for.
+_WARNED_KINDS = {
+    "id_column",
+    "missing_target",
+    "repeated_groups",
+    "score_skipped",
+    "shared_with_test",
+    "target_leak",
+    "thinned",
+    "time_order",
+    "unreadable_values",
+}
 
 
 @dataclass(frozen=True)
@@ -18,6 +33,12 @@ class Status:
 
 
 class Listener:
+    """Shows no progress. What a caller would not expect is a Python warning."""
+
+    def note(self, finding: Finding) -> None:
+        if finding.kind in _WARNED_KINDS:
+            warn(finding.message)
+
     def say(self, message: str) -> None:
         pass
 
@@ -34,6 +55,9 @@ class Progress(Listener):
     def __init__(self) -> None:
         self._is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
         self._shown, self._shown_at = "", -math.inf
+
+    def note(self, finding: Finding) -> None:
+        self.say(f"Note: {finding.message}")
 
     def say(self, message: str) -> None:
         self.done()

@@ -1,28 +1,26 @@
-"""Assessing a run and writing its report: as it ends, or later from what it stored."""
+"""Writing a run's report: as it ends, or later from what it stored."""
 
 import html
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from tuner.config import StudyConfig, validated
 from tuner.data.dataset import Dataset
 from tuner.data.findings import Finding
 from tuner.errors import TunerError, one_line
-from tuner.report.assessment import assess
-from tuner.report.diagnostics import Diagnostics, Measured
-from tuner.report.experiments import run_experiments
-from tuner.report.facts import gather, plain
+from tuner.evaluation.diagnostics import Diagnostics
+from tuner.evaluation.evidence import Evidence, weigh
+from tuner.evaluation.experiments import run_experiments
+from tuner.evaluation.outcome import Outcome
+from tuner.evaluation.protocols import protocol_of
+from tuner.execution.clock import Clock
+from tuner.report.facts import Subject, gather
 from tuner.report.page import write_report
-from tuner.report.quality import quality
 from tuner.runtime.files import load_model
-from tuner.runtime.model import Model
-from tuner.search.budget import Budget
-from tuner.search.costs import Costs
-from tuner.search.nested import Judged
+from tuner.schedule.budget import Budget
+from tuner.schedule.costs import Costs
 from tuner.search.setup import Setup
 from tuner.search.space import Space
 from tuner.store import snapshot
@@ -30,7 +28,7 @@ from tuner.store.databases import storage_of
 from tuner.store.home import Run, StudyFolder, read_json
 from tuner.store.mirror import Mirror, is_behind
 from tuner.store.trial_log import TrialLog
-from tuner.training.blending import Blend
+from tuner.training.ensemble import Ensemble
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
 from tuner.training.trial import Trial
@@ -39,104 +37,96 @@ from tuner.workflow.surroundings import open_pool, plain_failures
 _REPORT_FAILED = "report_failed"
 
 
-def save_judged(study: StudyFolder, run: Run, judged: Judged) -> None:
-    np.savez(study.run_path(run) / "judged.npz", **vars(judged))
+def _write(
+    setup: Setup,
+    data: Dataset,
+    study: StudyFolder,
+    run: Run,
+    trials: list[Trial],
+    evidence: Evidence,
+    experiments: dict[str, Any],
+) -> Path:
+    subject = Subject(data, setup.problem, setup.space, run.settings, run.metric, setup.budget.has_full_report)
+    facts = gather(subject, Outcome.from_stored(run.outcome), evidence, trials, experiments)
+    return write_report(study.name, facts, study.run_path(run) / "report")
 
 
-class Reporter:
-    """Assesses a run as it is made. The page comes later, so that a failure to draw it costs no model."""
-
-    def __init__(
-        self,
-        setup: Setup,
-        data: Dataset,
-        study: StudyFolder,
-        run: Run,
-        blend: Blend,
-        judged: Judged,
-        model: Model,
-        measured: Measured,
-    ) -> None:
-        self.setup, self.data, self.study, self.run, self.measured = setup, data, study, run, measured
-        self.assessment = assess(setup.problem, data, blend, judged, measured.baselines)
-        self.quality = quality(data, judged, model, setup.problem.splits.is_nested)
-        self.folder = study.run_path(run) / "report"
-
-    def judgement(self) -> dict[str, Any]:
-        """The score, the verdict and their figures, for `run.outcome`."""
-        assessed = asdict(self.assessment)
-        figures = self.quality["figures"] | {f"{side}_score": assessed["gap"][side] for side in ("train", "validation")}
-        judgement = {key: assessed[key] for key in ("score", "verdict", "reason", "without_suspects")}
-        return judgement | {"figures": plain(figures)}
-
-    def write(self, trials: list[Trial], deep: bool = False) -> Path:
-        facts = gather(self.setup, self.data, self.run, trials, self.assessment, self.measured, self.quality)
-        if deep:
-            facts["experiments"] = plain(run_experiments(self.setup, trials[self.run.outcome["best_trial"]]))
-        elif earlier := read_json(self.folder / "report.json"):
-            facts["experiments"] = earlier["experiments"]
-        return write_report(self.study.name, facts, self.folder)
-
-    def write_or_explain(self, trials: list[Trial]) -> Finding | None:
-        """On a failure the page holds only the finding that is returned."""
-        try:
-            self.write(trials)
-        except Exception as error:
-            message = (
-                f"The report could not be drawn ({one_line(error)}). The model, score and verdict are not affected, "
-                "and `tuner report` tries again."
-            )
-            with suppress(OSError):
-                self.folder.mkdir(exist_ok=True)
-                page = f'<!doctype html><meta charset="utf-8"><title>No report</title><p>{html.escape(message)}</p>'
-                (self.folder / "report.html").write_text(page, encoding="utf-8")
-            return Finding(_REPORT_FAILED, [], message)
-        return None
-
-
-def stored_config(run: Run) -> StudyConfig:
-    return validated(StudyConfig, run.settings | {"scheduler": None})
+def write_or_explain(
+    setup: Setup, data: Dataset, study: StudyFolder, run: Run, trials: list[Trial], evidence: Evidence
+) -> Finding | None:
+    """On a failure the page holds only the finding that is returned."""
+    try:
+        _write(setup, data, study, run, trials, evidence, experiments={})
+    except Exception as error:
+        message = (
+            f"The report could not be drawn ({one_line(error)}). The model, score and verdict are not affected, "
+            "and `tuner report` tries again."
+        )
+        with suppress(OSError):
+            (folder := study.run_path(run) / "report").mkdir(exist_ok=True)
+            page = f'<!doctype html><meta charset="utf-8"><title>No report</title><p>{html.escape(message)}</p>'
+            (folder / "report.html").write_text(page, encoding="utf-8")
+        return Finding(_REPORT_FAILED, [], message)
+    return None
 
 
 def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
+    """The scores stay as they are. The verdict may change, since every baseline now has time."""
     with study.locked(), plain_failures():
         run = study.latest_finished()
-        config, folder, report_folder = (
-            stored_config(run),
-            study.generation_path(run.generation),
-            study.run_path(run) / "report",
-        )
-        data = snapshot.load_data(folder)
+        config, outcome = validated(StudyConfig, run.settings | {"scheduler": None}), Outcome.from_stored(run.outcome)
+        folder, run_folder = study.generation_path(run.generation), study.run_path(run)
+        data, earlier = snapshot.load_data(folder), read_json(run_folder / "report" / "report.json")
         try:
             scorer = make_scorer(config, data)
         except TunerError:  # a metric that was passed as a function, and has no import path
-            if deep or not (report_folder / "report.json").exists():
+            if deep or not earlier:
                 raise
-            return write_report(study.name, read_json(report_folder / "report.json") | {"is_full": True}, report_folder)
+            if "scores" not in earlier:  # the figures of an earlier release suit only the page that it drew
+                return run_folder / "report" / "report.html"
+            return write_report(study.name, earlier | {"is_full": True}, run_folder / "report")
         log = TrialLog(study, run, storage_of(run, storage))
-        trials, members = log.trials()[: sum(run.outcome["trials"].values())], run.outcome["models"]["champion"]
-        if len(trials) <= max(member["trial"] for member in members):
-            raise TunerError(
-                f"The trials of {study.name!r} are no longer in its Optuna storage, so its report cannot be rebuilt."
-            )
-        blend = Blend([trials[member["trial"]] for member in members], [member["weight"] for member in members])
-        for trial in blend.trials:
-            log.restore(trial)
-        with open_pool(config) as pool, np.load(study.run_path(run) / "judged.npz") as judged:
-            problem = Problem.of(data, scorer, snapshot.load_splits(folder), config.seed)
+        trials = log.trials()[: sum(outcome.trials.values())]
+        ensemble = _stored_ensemble(study, log, trials, outcome)
+        problem = Problem.of(data, scorer, snapshot.load_splits(folder), config.seed)
+        protocol, experiments = protocol_of(data, problem), earlier["experiments"] if earlier else {}
+        with open_pool(config) as pool:
             pool.deliver(problem, snapshot.matrix_path(folder))
-            setup = Setup(config, problem, Space(config, data, scorer), Costs(data, Budget(None)), Budget(None), pool)
-            was_deep = bool((read_json(report_folder / "report.json") or {}).get("experiments"))
-            diagnostics = Diagnostics(setup, data, deep or was_deep)
-            diagnostics.start_baselines()
+            space, costs = Space(config, data, scorer), Costs(data, Budget.of(None))
+            setup = Setup(config, problem, protocol.terms, space, costs, Clock(), pool)
+            scored = snapshot.load_scored(run_folder)
+            diagnostics = Diagnostics(setup, protocol, deep or bool(experiments), snapshot.nested_parts(folder, scored))
             diagnostics.start_probes(trials, log.member)
-            model = load_model(study.run_path(run) / "champion")
-            reporter = Reporter(setup, data, study, run, blend, Judged(**judged), model, diagnostics.collect())
-            findings = [finding for finding in run.outcome["findings"] if finding["kind"] != _REPORT_FAILED]
-            run.outcome |= reporter.judgement() | {"findings": findings}
-            path = reporter.write(trials, deep)
+            evidence = weigh(protocol, ensemble, scored, load_model(run_folder / "champion"), diagnostics.collect())
+            if deep:
+                experiments = run_experiments(setup, trials[outcome.best_trial])
+        run.outcome = _reassessed(outcome, evidence).stored()
+        path = _write(setup, data, study, run, trials, evidence, experiments)
         study.save(run)
         study.save_mirrored(run, replace(study.mirrored(run), complete=False))
         if is_behind(study, run):
             Mirror(study, run, trials).catch_up()
         return path
+
+
+def _stored_ensemble(study: StudyFolder, log: TrialLog, trials: list[Trial], outcome: Outcome) -> Ensemble:
+    members = outcome.models["champion"]
+    if len(trials) <= max(member["trial"] for member in members):
+        raise TunerError(
+            f"The trials of {study.name!r} are no longer in its Optuna storage, so its report cannot be rebuilt."
+        )
+    ensemble = Ensemble([trials[member["trial"]] for member in members], [member["weight"] for member in members])
+    for trial in ensemble.trials:
+        log.restore(trial)
+    return ensemble
+
+
+def _reassessed(outcome: Outcome, evidence: Evidence) -> Outcome:
+    return replace(
+        outcome,
+        verdict=evidence.assessment.verdict.name,
+        reason=evidence.assessment.verdict.reason,
+        without_suspects=evidence.assessment.without_suspects,
+        figures=evidence.figures,
+        findings=[finding for finding in outcome.findings if finding.kind != _REPORT_FAILED],
+    )

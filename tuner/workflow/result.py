@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from tuner.data.findings import Finding
-from tuner.report.uncertainty import Score
+from tuner.evaluation.uncertainty import Score
 from tuner.runtime.model import Model
 from tuner.store.home import Run, StudyFolder
 from tuner.store.summary import summary, summary_text
@@ -41,7 +41,9 @@ class Result:
     timings: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, study: StudyFolder, run: Run, trials: list[Trial], model: Model, single: Model) -> "Result":
+    def of(
+        cls, study: StudyFolder, run: Run, trials: list[Trial], model: Model, single: Model, timings: dict[str, float]
+    ) -> "Result":
         run_ids = {
             number: run_id
             for other in study.runs()
@@ -63,7 +65,11 @@ class Result:
             )
         table = pd.DataFrame(rows)
         return cls(
-            model, single, table.reindex(columns=list(dict.fromkeys([*_LEADING, *table.columns]))), summary(study, run)
+            model,
+            single,
+            table.reindex(columns=list(dict.fromkeys([*_LEADING, *table.columns]))),
+            summary(study, run),
+            timings,
         )
 
     @property
@@ -77,6 +83,11 @@ class Result:
     @property
     def score(self) -> Score:
         return Score(**self.summary["score"])
+
+    @property
+    def scores(self) -> dict[str, Score]:
+        """By the rows that each is for: `random_rows`, `later_rows` or `new_<column>`. `score` is the first."""
+        return {name: Score(**score) for name, score in self.summary["scores"].items()}
 
     @property
     def verdict(self) -> str:

@@ -7,8 +7,13 @@ from typing import Any
 import jinja2
 
 from tuner.backends import get_backend
+from tuner.data.dataset import Dataset
 from tuner.data.row_keys import hash_numbers, row_keys
 from tuner.errors import TunerError
+from tuner.features.recipes import DERIVED, learn_steps, recipe_of
+from tuner.features.relevance import relevance_of
+from tuner.features.screening import screened
+from tuner.features.target_encoding import target_encoding
 from tuner.metrics import METRICS
 from tuner.runtime.cells import TRUTH, to_number
 from tuner.runtime.features import apply_steps
@@ -16,13 +21,9 @@ from tuner.runtime.schema import Column, Schema
 from tuner.store import snapshot
 from tuner.store.aliases import current_holder
 from tuner.store.home import StudyFolder
-from tuner.training.derived import DERIVED, relevance_of
-from tuner.training.encodings import target_encoding
 from tuner.training.fitting import Prepared, make_task, training_rows
 from tuner.training.problem import Problem
-from tuner.training.recipe import learn_steps, recipe_of
 from tuner.training.scoring import Scorer
-from tuner.training.screening import screened
 from tuner.training.targets import linear_start
 from tuner.workflow.inlining import standalone_source
 
@@ -51,7 +52,7 @@ def training_script(study: StudyFolder) -> str:
     learners: list[Any] = [target_encoding] * (params["encoding"] != "native") + [relevance_of] * (
         params["encoding"] == "pairs"
     )
-    learners += [DERIVED[params["derived"]], relevance_of] if params["derived"] != "none" else []
+    learners += [DERIVED[params["derived"]].learn, relevance_of] if params["derived"] != "none" else []
     learners += [screened] * (params.get("columns") == "screened")
     helpers: list[Any] = [
         *learners,
@@ -91,8 +92,21 @@ def training_script(study: StudyFolder) -> str:
         missing=run.settings["missing_values"],
         metric=scorer.metric,
         tilt=run.outcome["single_tilt"],
+        time=_time_expression(data, problem) if learners else None,
+        time_columns=tuple(problem.time_columns),
         is_partial=len(problem.splits.refit) < len(data.target),
     )
+
+
+def _time_expression(data: Dataset, problem: Problem) -> str | None:
+    """How the script gets each row's time, for features that are learned from the past."""
+    if problem.time is None:
+        return None
+    if data.time is None:
+        return "np.arange(len(y))"
+    if not problem.time_columns:
+        raise TunerError(f"The best features are learned in the order of {data.time_column!r}, which is no input.")
+    return f"np.nan_to_num(X[:, {problem.time_columns[0]}], nan=-1e30)"
 
 
 def _is_plain(column: Column) -> bool:

@@ -13,8 +13,9 @@ import sqlalchemy
 
 from tuner.config import StudyConfig
 from tuner.errors import TunerError, one_line
-from tuner.search.budget import Budget
-from tuner.search.workers import LocalPool, Pool, core_count
+from tuner.execution.clock import Clock
+from tuner.execution.local import LocalPool, core_count
+from tuner.execution.pool import Pool
 from tuner.store.home import home
 from tuner.workflow.progress import Listener
 
@@ -26,14 +27,14 @@ def open_pool(config: StudyConfig) -> closing[Pool]:
     if config.scheduler is None:
         return closing(LocalPool(core_count(config.n_jobs)))
     try:
-        from tuner.search.cluster import ClusterPool
+        from tuner.execution.cluster import ClusterPool
     except ImportError:
         raise TunerError("`scheduler` needs Dask. Install the `distributed` extra.") from None
     return closing(ClusterPool(config.scheduler))
 
 
 @contextmanager
-def stopping_on_interrupt(budget: Budget, listener: Listener) -> Iterator[None]:
+def stopping_on_interrupt(clock: Clock, listener: Listener) -> Iterator[None]:
     """The first Ctrl-C ends the search, and the second leaves at once. SIGTERM is always like the first."""
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -42,8 +43,8 @@ def stopping_on_interrupt(budget: Budget, listener: Listener) -> Iterator[None]:
 
     def interrupt(number: int, _: Any) -> None:
         received.add(number)
-        if not budget.interrupted.is_set():
-            budget.interrupted.set()
+        if not clock.interrupted.is_set():
+            clock.interrupted.set()
             listener.say("Stopping the search and finishing the best model so far. Ctrl-C again leaves at once.")
         elif number == signal.SIGINT:  # supervisors such as `timeout` send SIGTERM twice
             raise KeyboardInterrupt

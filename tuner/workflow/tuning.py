@@ -1,4 +1,6 @@
-"""A tuning run: table → typed columns and splits → trials → champion → assessment → report and MLflow."""
+"""From settings to a run that is ready for its stages: the table, its splits, the study and the workers."""
+
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -7,61 +9,80 @@ import tuner.backends.with_xgboost  # noqa: F401
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.data.loading import load_dataset
-from tuner.data.splits import make_splits
 from tuner.errors import TunerError
-from tuner.search.budget import Budget
-from tuner.search.costs import Costs
+from tuner.evaluation.new_entities import budget_share
+from tuner.evaluation.protocols import protocol_of
+from tuner.evaluation.splitting.choice import choose_splits
+from tuner.execution.clock import Clock
+from tuner.execution.pool import Pool
+from tuner.schedule.budget import Budget
+from tuner.schedule.costs import Costs
+from tuner.schedule.plan import plan_folds
+from tuner.schedule.policy import POLICY
 from tuner.search.setup import Setup
 from tuner.search.space import Space
 from tuner.store import snapshot
 from tuner.store.client import open_tracking
 from tuner.store.databases import open_storage
+from tuner.store.home import Run, StudyFolder
 from tuner.store.lineage import begin_run
 from tuner.store.naming import find_study
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
+from tuner.training.splits import Splits
 from tuner.workflow.progress import Listener
+from tuner.workflow.recording import Recorder
 from tuner.workflow.result import Result
-from tuner.workflow.stages import Stages
+from tuner.workflow.stages import carry_out
 from tuner.workflow.surroundings import open_pool, plain_failures, stopping_on_interrupt
 
 _COLUMNS_SHOWN = 40
-_LEAST_TO_RESUME = 2.0
 
 
-def run_study(config: StudyConfig, budget: Budget, listener: Listener) -> Result:
-    with budget.paused():
+def run_study(config: StudyConfig, clock: Clock, listener: Listener) -> Result:
+    with clock.paused():
         opened = open_pool(config)
     with opened as pool, plain_failures(), threadpool_limits(1):
-        # Everything that the user could have got wrong is checked before anything is stored.
-        data = load_dataset(config)
-        scorer = make_scorer(config, data)
-        space, costs = Space(config, data, scorer), Costs(data, budget)
-        plan = costs.plan(len(data.target), pool.size)
-        splits = make_splits(data, config.cv, plan.n_folds, plan.max_train_rows, config.seed)
-        if budget.left() <= 0:
-            raise TunerError(
-                f"Reading the table took {budget.elapsed:.2g} s, and time_budget is {budget.total:g} s. Give it more."
-            )
-        with budget.paused():
-            open_storage(config.storage)
-            open_tracking()
-            study = find_study(config, data, scorer.metric.name)
+        return run_on(pool, config, clock, listener)
 
-        with study.locked(), stopping_on_interrupt(budget, listener):
-            run = begin_run(study, config, data, scorer, splits)
-            folder = study.generation_path(run.generation)
-            if (folder / "snapshot.json").exists():
-                splits = snapshot.load_splits(folder)
-            else:
-                snapshot.save_snapshot(folder, data, splits)
-            _introduce(listener, study.name, data, scorer.metric.name)
-            if run.elapsed:
-                listener.say(f"Resuming run {run.number}, which was stopped after {run.elapsed:.1f} s.")
-                budget.started -= min(run.elapsed, max(budget.total - _LEAST_TO_RESUME, 0))
-            problem = Problem.of(data, scorer, splits, config.seed)
-            pool.deliver(problem, snapshot.matrix_path(folder))
-            return Stages(Setup(config, problem, space, costs, budget, pool), data, study, run, listener).carry_out()
+
+def run_on(pool: Pool, config: StudyConfig, clock: Clock, listener: Listener) -> Result:
+    # Everything that the user could have got wrong is checked before anything is stored.
+    data, budget = load_dataset(config), Budget.of(config.seconds)
+    scorer = make_scorer(config, data)
+    space, costs = Space(config, data, scorer), Costs(data, budget.without(budget_share(data)))
+    splits = choose_splits(data, config.cv, partial(plan_folds, costs, pool.size), config.seed)
+    if budget.left(clock.now()) <= 0:
+        raise TunerError(
+            f"Reading the table took {clock.now():.2g} s, and time_budget is {budget.total:g} s. Give it more."
+        )
+    with clock.paused():
+        open_storage(config.storage)
+        open_tracking()
+        study = find_study(config, data, scorer.metric.name)
+
+    with study.locked(), stopping_on_interrupt(clock, listener):
+        run = begin_run(study, config, data, scorer, splits)
+        problem = Problem.of(data, scorer, _kept_splits(study, run, data, splits), config.seed)
+        protocol = protocol_of(data, problem)
+        _introduce(listener, study.name, data, scorer.metric.name)
+        if run.elapsed:
+            listener.say(f"Resuming run {run.number}, which was stopped after {run.elapsed:.1f} s.")
+            clock.charge(min(run.elapsed, max(budget.total - POLICY.resumed_seconds, 0)))
+        recorder = Recorder(study, run, config, protocol, clock, listener)
+        pool.deliver(problem, recorder.matrix_path)
+        probe_seconds = POLICY.probe_seconds / pool.size if budget.has_full_report else 0.0
+        setup = Setup(config, problem, protocol.terms, space, costs, clock, pool, probe_seconds)
+        return carry_out(setup, protocol, recorder)
+
+
+def _kept_splits(study: StudyFolder, run: Run, data: Dataset, splits: Splits) -> Splits:
+    """A generation's trials are comparable because its first run's splits are kept."""
+    folder = study.generation_path(run.generation)
+    if snapshot.exists(folder):
+        return snapshot.load_splits(folder)
+    snapshot.save_snapshot(folder, data, splits)
+    return splits
 
 
 def _introduce(listener: Listener, name: str, data: Dataset, metric: str) -> None:
@@ -73,4 +94,6 @@ def _introduce(listener: Listener, name: str, data: Dataset, metric: str) -> Non
     lines += [f"  {column:{width}}  {role}" for column, role in list(data.roles.items())[:_COLUMNS_SHOWN]]
     if len(data.roles) > _COLUMNS_SHOWN:
         lines.append(f"  ... and {len(data.roles) - _COLUMNS_SHOWN:,} more, listed in the report")
-    listener.say("\n".join([*lines, *(f"Note: {finding.message}" for finding in data.findings)]))
+    listener.say("\n".join(lines))
+    for finding in data.findings:
+        listener.note(finding)

@@ -1,0 +1,106 @@
+"""Baselines and probes: what a budget affords of them, sent to the workers and collected."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tuner.evaluation import baselines, probes
+from tuner.evaluation.protocols.base import Protocol, Scored
+from tuner.execution.pool import result_or_none
+from tuner.runtime.member import Member
+from tuner.runtime.model import Model
+from tuner.schedule.costs import TYPICAL
+from tuner.schedule.policy import POLICY
+from tuner.search.setup import Setup
+from tuner.training.fitting import FoldCache
+from tuner.training.splits import Fold
+from tuner.training.trial import Trial, best_by_backend
+
+_MOST_COLUMNS = 20
+_FEWEST_ROWS, _MOST_ROWS = 100, 3000  # shuffled for each of them
+_TIMED_SHARE, _UNTIMED_SHARE = 0.6, 3  # of the probes' seconds
+_LATE_SECONDS = 0.1
+# First guesses, in seconds.
+_PER_FOREST_CELL, _PER_TREE_ROW, _PER_STEP_ROW = 1.5e-8, 4e-8, 1e-5
+
+
+@dataclass(frozen=True)
+class Measured:
+    baselines: dict[str, Scored]
+    importance: dict[str, float]
+    predict_ms: dict[str, float]  # by backend
+
+
+class Diagnostics:
+    """Starts the baselines at once. They depend on no trial, and so leave the last moments to the refits."""
+
+    def __init__(self, setup: Setup, protocol: Protocol, deep: bool = False, scored: list[Fold] | None = None) -> None:
+        """`scored` replaces the protocol's scoring folds."""
+        self.setup, self.protocol, self.data = setup, protocol, protocol.data
+        self._scored = scored or protocol.scoring_folds
+        self._folds = [*self._scored, *protocol.threshold_folds]
+        self._importance: Future[dict[str, float]] | None = None
+        self._timings: dict[str, Future[float]] = {}
+        self._baselines: dict[str, Future[Any]] = {}
+        clock, suspect = setup.clock, [place for name in self.data.suspects for place in self.data.places(name)]
+        deadline = clock.time_of_day_at(clock.now() + POLICY.baseline_deadline_share * setup.budget.total)
+        for name in self._affordable_baselines(deep):
+            hidden = suspect if name == baselines.WITHOUT_SUSPECTS else []
+            self._baselines[name] = setup.pool.submit(baselines.baseline, name, self._folds, hidden, deadline)
+
+    def _affordable_baselines(self, deep: bool) -> list[str]:
+        costs, budget, width = self.setup.costs, self.setup.budget, self.data.matrix.shape[1]
+        worker_seconds, sizes = budget.total * self.setup.pool.size, [len(fold.train) for fold in self._folds]
+        linear_params = TYPICAL | {"encoding": "target", "start": "linear", "columns": "screened"}
+        linear = sum(costs.setup_seconds(linear_params, rows) for rows in sizes) / 2  # it bins nothing
+        untuned = sum(baselines.UNTUNED_ROUNDS * costs.round_seconds(TYPICAL, rows) for rows in sizes)
+        forest = sum(baselines.FOREST_TREES * rows * math.log2(rows + 1) * width * _PER_FOREST_CELL for rows in sizes)
+        has_time_for_forest = budget.timed and budget.has_full_report and forest < POLICY.forest_share * worker_seconds
+        wanted = {
+            baselines.LINEAR: linear < max(POLICY.baseline_share * worker_seconds, POLICY.linear_seconds),
+            baselines.WITHOUT_SUSPECTS: bool(self.data.suspects),
+            baselines.UNTUNED: untuned < POLICY.baseline_share * worker_seconds,
+            baselines.FOREST: deep or has_time_for_forest,
+        }
+        return [name for name, is_wanted in wanted.items() if is_wanted]
+
+    def start_probes(self, trials: list[Trial], member_of: Callable[[Trial], Member | None]) -> None:
+        if not self.setup.budget.has_full_report or self.setup.clock.interrupted.is_set():
+            return
+        for backend, trial in best_by_backend(trials).items():
+            if member := member_of(trial):
+                self._importance = self._importance or self._start_importance(trial, member)
+                self._timings[backend] = self.setup.pool.submit(probes.prediction_time, member)
+
+    def _start_importance(self, trial: Trial, member: Member) -> Future[dict[str, float]]:
+        clock, is_timed = self.setup.clock, self.setup.budget.timed
+        used = Model(self.data.schema, [member]).importances().sort_values(ascending=False).index[:_MOST_COLUMNS]
+        trees = trial.rounds * self.setup.problem.outputs
+        row_seconds = _PER_TREE_ROW * trees + _PER_STEP_ROW * len(member.features.steps)
+        seconds = POLICY.probe_seconds * (_TIMED_SHARE if is_timed else _UNTIMED_SHARE)
+        n_rows = int(np.clip(seconds / row_seconds / len(used), _FEWEST_ROWS, _MOST_ROWS))
+        deadline = clock.time_of_day_at(clock.now() + 2 * POLICY.probe_seconds) if is_timed else math.inf
+        columns = {name: self.data.places(name) for name in used}
+        return self.setup.pool.submit(probes.permutation_importance, member, columns, n_rows, deadline)
+
+    def collect(self) -> Measured:
+        """The report does without a measurement that failed or is late."""
+        clock = self.setup.clock
+        futures = [*self._baselines.values(), *self._timings.values(), *filter(None, [self._importance])]
+        clock.wait_for(futures, max(self.setup.budget.fitting_ends, clock.now()) + _LATE_SECONDS, heeds_interrupt=True)
+        constant = baselines.baseline(FoldCache(self.setup.problem), baselines.CONSTANT, self._folds, [], math.inf)
+        outputs = {baselines.CONSTANT: constant} | {name: result_or_none(job) for name, job in self._baselines.items()}
+        timings = {backend: result_or_none(job) for backend, job in self._timings.items()}
+        return Measured(
+            {name: self._decided(parts) for name, parts in outputs.items() if parts},
+            (self._importance and result_or_none(self._importance)) or {},
+            {backend: milliseconds for backend, milliseconds in timings.items() if milliseconds is not None},
+        )
+
+    def _decided(self, parts: list[np.ndarray]) -> Scored:
+        rows, raw = np.concatenate([fold.holdout for fold in self._scored]), np.vstack(parts)
+        return self.protocol.decided(rows, raw[: len(rows)], raw[len(rows) :])

@@ -1,0 +1,86 @@
+"""95% intervals for a score and for a difference of scores, by a jackknife over blocks of whole groups."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from tuner.features.rows import periods
+from tuner.metrics import Metric
+from tuner.training.problem import Problem
+
+_WIDENING = 1.0  # the rows' own spread leaves out that another sample would also have trained another model
+_SCORED_CELLS, _FEWEST_BLOCKS, _MOST_BLOCKS = 1_000_000, 12, 60
+_TIME_BLOCKS, _FEWEST_TIME_BLOCKS = 10, 5
+_LARGEST_STRETCH = 1.5  # as a logarithm
+_UNSEEN_ERRORS = 3  # no error in n tries still allows a rate of 3 / n
+_LARGEST_QUANTILE = 3.0  # of Student's t, which for one or two windows would leave no interval worth reading
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: str
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.metric} {self.value:.5g} (95% interval {self.low:.5g} to {self.high:.5g})"
+
+
+def student(count: int, level: float = 0.975) -> float:
+    """The quantile of t for an estimate from `count` independent units."""
+    return float(special.stdtrit(count - 1, level)) if count > 1 else math.inf
+
+
+def drift_between(shortfalls: list[float]) -> float:
+    """From the errors of successive windows: the logarithm of the factor by which the next one's may differ."""
+    steps = np.diff(np.log(np.maximum(shortfalls, np.finfo(float).tiny)))
+    if not len(steps):
+        return 0.0
+    return min(min(student(len(steps) + 1), _LARGEST_QUANTILE) * math.sqrt(np.mean(steps**2)), _LARGEST_STRETCH)
+
+
+class Jackknife:
+    def __init__(self, problem: Problem, rows: np.ndarray, by_time: bool) -> None:
+        self.target, self.weight = problem.target[rows], problem.weights(rows)
+        groups = pd.factorize(problem.groups[rows])[0]
+        self.units = int(groups.max()) + 1
+        count = int(np.clip(_SCORED_CELLS // (len(rows) * problem.outputs), _FEWEST_BLOCKS, _MOST_BLOCKS))
+        blocks = groups % count if self.units > 1 else np.arange(len(rows)) % count
+        if by_time and problem.time is not None:  # neighbours in time err together
+            stretches = periods(problem.time[rows], _TIME_BLOCKS)
+            if len(np.unique(stretches)) >= _FEWEST_TIME_BLOCKS:
+                blocks = stretches
+        self._kept = [np.flatnonzero(blocks != block) for block in np.unique(blocks)] if len(rows) > 1 else []
+
+    def scores(self, metric: Metric, predictions: np.ndarray) -> np.ndarray:
+        """The score on all rows, then without each block in turn."""
+        subsets = [np.arange(len(self.target)), *self._kept]
+        return np.array(
+            [
+                metric(self.target[rows], predictions[rows], None if self.weight is None else self.weight[rows])
+                for rows in subsets
+            ]
+        )
+
+    def half_width(self, scores: np.ndarray) -> float:
+        count = len(scores) - 1
+        return student(count) * math.sqrt(count - 1) * float(scores[1:].std()) if count > 1 else math.inf
+
+    def interval(self, metric: Metric, scores: np.ndarray, more_rows_gain: float = 0.0, drift: float = 0.0) -> Score:
+        """`more_rows_gain` is the share of the remaining error that the refit's extra rows may remove."""
+        value, half, (lowest, highest) = float(scores[0]), _WIDENING * self.half_width(scores), metric.bounds
+        shortfall = metric.shortfall(metric.as_loss(value))
+        worse = better = half
+        if shortfall and math.isfinite(highest if metric.maximise else lowest):
+            # Errors are skewed: the nearer a score is to perfect, the more room there is on the worse side.
+            worse = max(half, shortfall * math.expm1(min(half / shortfall, _LARGEST_STRETCH)))
+        if math.isfinite(highest - lowest):
+            worse = max(worse, _UNSEEN_ERRORS / self.units)
+        worse = max(worse, shortfall * math.expm1(drift))
+        better = max(better + more_rows_gain * shortfall, -shortfall * math.expm1(-drift))
+        low, high = (value - worse, value + better) if metric.maximise else (value - better, value + worse)
+        return Score(metric.name, value, max(low, lowest), min(high, highest))

@@ -1,0 +1,49 @@
+"""The time that a run, or a part of it, has. A moment is a number of seconds into the run."""
+
+import math
+from dataclasses import dataclass, replace
+
+from tuner.schedule.policy import POLICY
+
+
+@dataclass(frozen=True)
+class Budget:
+    total: float  # infinite if no decision may read a clock
+    fitting_ends: float  # leaves enough to save, log and report
+    has_full_report: bool
+
+    @classmethod
+    def of(cls, seconds: float | None) -> "Budget":
+        if seconds is None:
+            return cls(math.inf, math.inf, has_full_report=True)
+        has_full_report = seconds >= POLICY.full_report_seconds
+        closing = POLICY.full_closing_seconds if has_full_report else POLICY.short_closing_seconds
+        return cls(seconds, seconds - min(closing, POLICY.closing_share * seconds), has_full_report)
+
+    @property
+    def timed(self) -> bool:
+        return math.isfinite(self.total)
+
+    def left(self, now: float) -> float:
+        return self.fitting_ends - now
+
+    def without(self, share: float) -> "Budget":
+        """What remains if a share at the end is kept for other fits."""
+        if not self.timed:
+            return self
+        kept = share * self.total
+        return replace(self, total=self.total - kept, fitting_ends=self.fitting_ends - kept)
+
+    def share_of_rest(self, now: float, share: float) -> "Budget":
+        seconds = share * max(self.left(now), 0)
+        return replace(self, total=seconds, fitting_ends=now + seconds)
+
+    def trial_seconds(self, workers: int) -> float:
+        """The processor time to aim at for one trial."""
+        return POLICY.trial_scale * self.total**POLICY.trial_exponent * math.sqrt(workers)
+
+    @property
+    def most_rounds(self) -> float:
+        if not self.timed:
+            return POLICY.rounds_scale
+        return POLICY.rounds_scale * min(self.total, POLICY.longest_rounds_budget) ** POLICY.rounds_exponent

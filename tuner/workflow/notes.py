@@ -1,0 +1,67 @@
+"""Findings about a run, beside those about its table."""
+
+import numpy as np
+
+from tuner.data.dataset import TEST, Dataset
+from tuner.data.findings import Finding
+from tuner.evaluation.development import Developed
+from tuner.evaluation.splitting.parts import apart
+from tuner.search.engine import Searched
+from tuner.search.setup import Setup
+
+_STORES_ROWS = (
+    "`neighbours` was asked for. A model with it stores up to 20,000 training rows and their targets, in a form that "
+    "can be turned back. Share such models, their exports and the MLflow runs as you would the table."
+)
+
+
+def before_search(setup: Setup, data: Dataset) -> list[Finding]:
+    findings = [Finding("stores_rows", [], _STORES_ROWS)] if setup.space.stores_rows else []
+    rows, test = np.flatnonzero(data.origin != TEST), np.flatnonzero(data.origin == TEST)
+    if shared := len(rows) - len(apart(data, rows, test)):
+        how = f"share a value of {data.group_column!r} with" if data.group_column else "are also in"
+        findings.append(Finding("shared_with_test", [], f"{shared:,} rows {how} `test`. No model trains on them."))
+    if (factor := setup.problem.splits.thinning) > 1:
+        message = (
+            f"To keep the budget and every row of the rare classes, one in {factor} rows of the commonest class is "
+            "used, with that weight. A larger time_budget uses more."
+        )
+        findings.append(Finding("thinned", [data.target_name], message))
+    return findings
+
+
+def after_search(setup: Setup, searched: Searched, developed: Developed) -> list[Finding]:
+    skipped = [f"The backend {name} got no trial: it {why}." for name, why in setup.space.unusable.items()]
+    if searched.untried_backends:
+        why = "the budget is too short" if setup.budget.timed else "too few trials were asked for"
+        skipped.append(f"No trial went to {', '.join(searched.untried_backends)}: {why}.")
+    findings = [Finding("backend_skipped", [], message) for message in skipped]
+
+    members = developed.refitted.members.values()
+    if count := sum(not fitted.is_refitted for fitted in members):
+        message = (
+            f"{count} of the champion's boosters could not be refitted on all rows within the limits, and ship as "
+            "trained on one fold. The score is that of what ships."
+        )
+        findings.append(Finding("not_refitted", [], message))
+    if developed.refitted.is_coarse or any(fitted.is_cut_short for fitted in members):
+        message = (
+            "Time was short, so the final fit had fewer rounds than its trials called for. The score is that of what "
+            "ships, and a larger time_budget would improve it."
+        )
+        findings.append(Finding("short_refit", [], message))
+    if missing := [name for name in setup.terms.backtests if name not in developed.scores]:
+        findings.append(
+            Finding("score_skipped", [], f"Time was too short for the score on {missing[0].replace('_', ' ')}.")
+        )
+    if setup.clock.interrupted.is_set():
+        findings.append(Finding("interrupted", [], "The search was interrupted. The same command continues it."))
+    return findings
+
+
+def no_fallback(column: str, reason: str) -> Finding:
+    message = (
+        f"The champion has no model of its own for unseen values of {column!r}, and its score and intervals do not "
+        f"hold for them. {reason}"
+    )
+    return Finding("score_skipped", [column], message)
