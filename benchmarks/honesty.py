@@ -1,11 +1,14 @@
-"""Does the interval cover the score on fresh rows, and is noise called noise? On generated problems."""
+"""In every protocol, does the interval cover the score on fresh rows? And is noise called noise?"""
 
 import argparse
 import json
 import os
 import tempfile
+import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,94 +16,85 @@ import pandas as pd
 from sklearn import metrics
 
 import tuner
+from benchmarks.generated_problems import KINDS, generate
 from benchmarks.tables import WORK
+from tuner.runtime.model import Model
 
-FRESH_ROWS = 20_000
-KINDS = ("noise", "rmse", "roc_auc", "noise", "log_loss", "mae", "noise", "accuracy", "grouped")
-
-
-def generate(number: int) -> tuple[pd.DataFrame, pd.DataFrame, str]:
-    """Training rows, fresh rows from the same source, and the kind of problem."""
-    rng, kind = np.random.default_rng(number), KINDS[number % len(KINDS)]
-    n_rows, width = int(np.exp(rng.uniform(np.log(100), np.log(5000)))), rng.integers(4, 12)
-    total = n_rows + FRESH_ROWS
-    entity = np.arange(total) // (4 if kind == "grouped" else 1)
-    inputs = rng.normal(size=(total, width))[entity] + rng.normal(0, 0.05, (total, width))
-    level = rng.integers(8, size=total)
-    weights = rng.normal(size=4)
-    signal = (
-        inputs[:, :4] @ weights
-        + rng.normal() * np.sin(2 * inputs[:, 0])
-        + rng.normal() * inputs[:, 1] * (inputs[:, 2] > 0)
-    )
-    signal = (signal + rng.normal(0, 0.5, 8)[level]) / signal.std()
-    noisy = signal + rng.uniform(0.2, 1.5) * rng.standard_t(rng.choice([6, 50]), total)[entity]
-    targets = {"noise": rng.random(total) < rng.uniform(0.25, 0.5), "roc_auc": noisy > 0.5, "accuracy": noisy > 0}
-    targets["log_loss"] = np.digitize(noisy, [-0.5, 0.5])
-    table = (
-        pd.DataFrame(inputs)
-        .add_prefix("x")
-        .assign(level=np.char.add("l", level.astype(str)), y=targets.get(kind, noisy))
-    )
-    if kind == "grouped":
-        table["customer"] = np.char.add("c", entity.astype(str))
-    return table[:n_rows], table[n_rows:], kind
+OF_PREDICTIONS = {
+    "rmse": metrics.root_mean_squared_error,
+    "mae": metrics.mean_absolute_error,
+    "accuracy": metrics.accuracy_score,
+    "f1": metrics.f1_score,
+}
+OF_PROBABILITIES = {"roc_auc": metrics.roc_auc_score, "average_precision": metrics.average_precision_score}
 
 
-def run(number: int, seconds: float) -> dict[str, Any]:
-    kept = WORK / "honesty" / f"{number}.json"
-    if not kept.exists():
-        train, fresh, kind = generate(number)
-        metric = {"noise": "roc_auc", "grouped": "rmse"}.get(kind, kind)
-        task = "regression" if metric in ("rmse", "mae") else None
+def true_score(model: Model, fresh: pd.DataFrame, metric: str) -> float:
+    if metric in OF_PREDICTIONS:
+        return OF_PREDICTIONS[metric](fresh["y"], model.predict(fresh))
+    if metric in OF_PROBABILITIES:
+        return OF_PROBABILITIES[metric](fresh["y"], model.predict_proba(fresh)[:, 1])
+    return metrics.log_loss(fresh["y"], model.predict_proba(fresh), labels=model.classes)
+
+
+def measure(kind: str, number: int, seconds: float) -> dict[str, Any]:
+    problem = generate(kind, number)
+    with warnings.catch_warnings(action="ignore"):
         result = tuner.tune(
-            train, "y", name=f"p{number}", task=task, metric=metric, time_budget=seconds, n_jobs=1, progress=False
+            problem.train,
+            "y",
+            name=f"{kind}{number}",
+            time_budget=seconds,
+            n_jobs=1,
+            progress=False,
+            **problem.settings,
         )
-        model, y = result.model, fresh["y"]
-        truth = {
-            "rmse": lambda: metrics.root_mean_squared_error(y, model.predict(fresh)),
-            "mae": lambda: metrics.mean_absolute_error(y, model.predict(fresh)),
-            "accuracy": lambda: metrics.accuracy_score(y, model.predict(fresh)),
-            "log_loss": lambda: metrics.log_loss(y, model.predict_proba(fresh)),
-            "roc_auc": lambda: metrics.roc_auc_score(y, model.predict_proba(fresh)[:, 1]),
-        }[metric]()
-        record = vars(result.score) | {"kind": kind, "rows": len(train), "truth": truth, "verdict": result.verdict}
-        if task:
-            lower, upper = model.predict_interval(fresh, 0.9).T
-            record["row_coverage"] = np.mean((lower <= y) & (y <= upper))
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(json.dumps(record))
+    record = vars(result.score) | {"kind": kind, "rows": len(problem.train), "verdict": result.verdict}
+    record |= {"score": next(iter(result.scores)), "seconds": result.summary["seconds"]}
+    record["truth"] = true_score(result.model, problem.fresh, result.score.metric)
+    if result.model.intervals:
+        lower, upper = result.model.predict_interval(problem.fresh, 0.9).T
+        record["held"] = np.mean(problem.fresh["y"].between(lower, upper))
+    return record
+
+
+def kept_or_measured(folder: Path, seconds: float, case: tuple[str, int]) -> dict[str, Any]:
+    kept = folder / "{}-{}.json".format(*case)
+    if not kept.exists():
+        kept.write_text(json.dumps(measure(*case, seconds)))
     return json.loads(kept.read_text())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=135)
+    parser.add_argument("--problems", type=int, default=100, help="of each kind")
     parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--kinds", nargs="+", choices=list(KINDS), default=list(KINDS))
     parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--results", type=Path, default=WORK / "honesty")
     arguments = parser.parse_args()
+    arguments.results.mkdir(parents=True, exist_ok=True)
     numbers = range(arguments.first, arguments.first + arguments.problems)
+    cases = [(kind, number) for number in numbers for kind in arguments.kinds]
     with tempfile.TemporaryDirectory() as home:
         os.environ["TUNER_HOME"] = home
         with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-            results = pd.DataFrame(pool.map(run, numbers, [arguments.seconds] * len(numbers)))
-    results["covered"] = results["truth"].between(results["low"], results["high"])
-    results["width"] = (results["high"] - results["low"]) / results["truth"]
-    noise, signal = results[results["kind"] == "noise"], results[results["kind"] != "noise"]
-    print(results.groupby(["kind", results["rows"] >= 600])[["covered", "width"]].mean().round(2).unstack())
-    print(f"The interval covered the fresh-row score in {results['covered'].sum()} of {len(results)} problems,")
-    print(
-        f"  and in {signal['covered'].sum()} of the {len(signal)} with a signal: "
-        f"{signal['verdict'].value_counts().to_dict()}"
+            results = pd.DataFrame(pool.map(partial(kept_or_measured, arguments.results, arguments.seconds), cases))
+    results = results.reindex(columns=results.columns.union(["held"])).assign(
+        covered=results["truth"].between(results["low"], results["high"]),
+        width=(results["high"] - results["low"]) / results["truth"],
+        no_signal=results["verdict"] == "no_signal",
     )
-    print(
-        f"Noise: mean AUC {noise['value'].mean():.3f}; no_signal in {(noise['verdict'] == 'no_signal').sum()} "
-        f"of {len(noise)}"
+    table = results.groupby("kind", sort=False).agg(
+        problems=("covered", "size"),
+        covered=("covered", "mean"),
+        median_width=("width", "median"),
+        rows_held=("held", "mean"),
+        fewest_held=("held", "min"),
+        no_signal=("no_signal", "mean"),
+        most_seconds=("seconds", "max"),
     )
-    print(
-        f"90% prediction intervals held {results['row_coverage'].mean():.1%} of fresh rows (least "
-        f"{results['row_coverage'].min():.1%})"
-    )
+    print(table.to_string(float_format="{:.3f}".format))
 
 
 if __name__ == "__main__":

@@ -19,14 +19,15 @@ import optuna
 import pandas as pd
 from sklearn import datasets
 from threadpoolctl import threadpool_limits
-from tuner.data.splits import make_splits
 
 from benchmarks.tables import WORK, read_tables
 from studies.generate import deliveries
 from tuner.config import StudyConfig
 from tuner.data.loading import load_dataset
+from tuner.evaluation.splitting.choice import choose_splits
 from tuner.schedule.budget import Budget
 from tuner.schedule.costs import Costs
+from tuner.schedule.plan import Plan
 from tuner.search.space import Space
 from tuner.training.ensemble import choose_ensemble
 from tuner.training.fitting import FoldCache, Job, fit
@@ -103,14 +104,13 @@ def further_tables() -> dict[str, tuple[pd.DataFrame, str]]:
 def prepared(
     table: pd.DataFrame, task: str, backends: Sequence[str] = ("lightgbm", "xgboost")
 ) -> tuple[Problem, Space, Costs]:
-    config = StudyConfig(data=table, target="target", task=task, space=NARROWED, backends=list(backends))
+    config = StudyConfig(
+        data=table, target="target", task=task, time_column="none", space=NARROWED, backends=list(backends)
+    )
     data = load_dataset(config)
     scorer = make_scorer(config, data)
-    return (
-        Problem.of(data, scorer, make_splits(data, None, 1, None, 0), 0),
-        Space(config, data, scorer),
-        Costs(data, Budget(8)),
-    )
+    splits = choose_splits(data, None, lambda n_rows, least_folds: Plan(least_folds), 0)
+    return Problem.of(data, scorer, splits, 0), Space(config, data, scorer), Costs(data, Budget.of(8))
 
 
 def draw_candidates(count: int) -> list[dict[str, Any]]:
@@ -141,7 +141,7 @@ def evaluate(name: str, table: pd.DataFrame, task: str, candidates: list[dict[st
     trials = pickle.loads(kept.read_bytes()) if kept.exists() else []
     threadpool_limits(1)
     problem, space, costs = prepared(table, task)
-    cache, fold = FoldCache(problem), problem.splits.searches[0][0]
+    cache, fold = FoldCache(problem), problem.splits.folds[0]
     for candidate in candidates[len(trials) :]:
         params = space.resolve(space.locate(candidate))
         params["learning_rate"] = costs.rate(params, len(fold.train), FIT_SECONDS)
@@ -153,10 +153,7 @@ def evaluate(name: str, table: pd.DataFrame, task: str, candidates: list[dict[st
             valid=result.valid,
             holdout=result.holdout,
         )
-        trial.loss, trial.holdout_loss = (
-            problem.loss(fold.valid, result.valid),
-            problem.loss(fold.holdout, result.holdout),
-        )
+        trial.loss = problem.loss(fold.valid, result.valid)
         trial.round_seconds = (result.seconds - result.setup_seconds) / result.rounds_run
         trial.seconds = result.seconds - result.setup_seconds + costs.setup_seconds(params, len(fold.train))
         costs.observe([trial], len(fold.train))
@@ -168,7 +165,7 @@ def evaluate(name: str, table: pd.DataFrame, task: str, candidates: list[dict[st
 
 def blended_loss(problem: Problem, trials: list[Trial]) -> float:
     """On the validation and the holdout rows together: a few weights overfit less than few rows mislead."""
-    fold = problem.splits.searches[0][0]
+    fold = problem.splits.folds[0]
     rows = np.concatenate([fold.valid, fold.holdout])
     joined = [
         Trial(t.params, valid=np.vstack([t.valid, t.holdout])) for t in sorted(trials, key=lambda trial: trial.loss)

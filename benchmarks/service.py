@@ -13,6 +13,7 @@ import psutil
 import tuner
 from benchmarks.workloads import generated
 from tuner.config import make_config
+from tuner.execution.clock import Clock
 from tuner.store.home import StudyFolder
 from tuner.store.trial_log import TrialLog
 from tuner.workflow.progress import Listener, Status
@@ -24,12 +25,15 @@ class Recorder(Listener):
         self.samples: list[tuple[float, float, float]] = []
 
     def status(self, status: Status) -> None:
+        if status.trials <= len(self.samples):  # progress is also shown between trials
+            return
         family = [psutil.Process(), *psutil.Process().children()] if status.trials % 50 == 0 else []
         self.samples.append((time.perf_counter(), time.process_time(), sum(p.memory_info().rss for p in family)))
 
 
 def recorded(table: Any, **settings: Any) -> np.ndarray:
-    run_study(make_config(table, {"target": "y", "backends": ["lightgbm"]} | settings), recorder := Recorder())
+    config, recorder = make_config(table, {"target": "y", "backends": ["lightgbm"]} | settings), Recorder()
+    run_study(config, Clock(), recorder)
     return np.array(recorder.samples)
 
 

@@ -21,6 +21,7 @@ from studies.generate import deliveries, expected_minutes
 from tuner.metrics import named_metric
 from tuner.schedule.costs import TYPICAL
 from tuner.training.fitting import FoldCache, Job, fit
+from tuner.training.splits import Fold
 from tuner.training.stopping import Stopping
 
 BACKENDS = ["lightgbm", "xgboost", "histgb"]  # the exact booster is never given so many rows
@@ -138,11 +139,11 @@ def growth() -> str:
     lines = []
     for rows in (100_000, 1_000_000):
         problem, space, _ = prepared(generated(rows, 50).rename(columns={"y": "target"}), "regression", BACKENDS)
-        cells = []
+        cells, all_rows = [], Fold(problem.splits.refit)
         for backend in BACKENDS:
             params = space.resolve(space.locate(TYPICAL | {"backend": backend})) | {"learning_rate": 0.1}
             with threadpool_limits(1):
-                result = fit(FoldCache(problem), Job(params, Stopping(15, early=False), keep_model=False))
+                result = fit(FoldCache(problem), Job(params, Stopping(15, early=False), all_rows, keep_model=False))
             cells.append(f"{backend} {1000 * (result.seconds - result.setup_seconds) / result.rounds_run:.0f} ms")
         lines.append(f"One round on {rows:,} rows × 50: {', '.join(cells)}")
     return "\n".join(lines)

@@ -11,12 +11,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-from tuner.data.splits import make_splits
 
 import tuner
 from tuner.cli.main import run
 from tuner.config import make_config
 from tuner.data.loading import load_dataset
+from tuner.evaluation.splitting.choice import choose_splits
+from tuner.schedule.plan import Plan
 from tuner.search.space import Space
 from tuner.training.fitting import FoldCache, Job, fit
 from tuner.training.problem import Problem
@@ -41,6 +42,40 @@ def table(task="regression", rows=700, seed=0, noise=0.5):
     return frame.assign(y=targets[task])
 
 
+def rare(rows, positives, seed=0):
+    frame = table(rows=rows, seed=seed)
+    return frame.assign(y=frame["y"].rank(method="first") > rows - positives)
+
+
+def drifting(rows=700):
+    days = pd.Timestamp("2016") + pd.to_timedelta(np.arange(rows) * 2400 // rows, "D")
+    return table(rows=rows).assign(day=days, y=lambda frame: frame["y"] + 8 * frame.index / rows)
+
+
+def stores(rows=3000, seed=0, first=0, count=60):
+    """Each store has a level of its own, whatever the seed."""
+    store = first + np.random.default_rng(seed + 1).integers(count, size=rows)
+    levels = np.random.default_rng(100).normal(0, 1.5, first + count)
+    frame = table(rows=rows, seed=seed)
+    return frame.assign(store=[f"s{number}" for number in store], y=frame["y"] + levels[store])
+
+
+def city_prices():
+    """Monthly, on a trend, with the year and month as integers."""
+    rng = np.random.default_rng(0)
+    names = ["city", "year", "month"]
+    frame = pd.MultiIndex.from_product([range(30), range(2010, 2020), range(1, 13)], names=names).to_frame(index=False)
+    frame["rate"] = rng.normal(size=len(frame))
+    level = rng.normal(200, 40, 30)[frame["city"]] + 9 * (frame["year"] - 2010 + frame["month"] / 12)
+    return frame.assign(
+        city="c" + frame["city"].astype(str), y=level - 4 * frame["rate"] + rng.normal(0, 4, len(frame))
+    )
+
+
+def rmse(model, rows):
+    return np.sqrt(np.mean((model.predict(rows) - rows["y"]) ** 2))
+
+
 POOR = {"n_estimators": 2, "learning_rate": 0.01, "start": "constant"}
 
 
@@ -62,7 +97,8 @@ def problem_of(frame, **settings):
     config = make_config(frame, {"target": "y"} | settings)
     data = load_dataset(config)
     scorer = make_scorer(config, data)
-    return Problem.of(data, scorer, make_splits(data, config.cv, 3, None, 0), 0), Space(config, data, scorer)
+    splits = choose_splits(data, config.cv, lambda rows, least: Plan(3), 0)
+    return Problem.of(data, scorer, splits, 0), Space(config, data, scorer)
 
 
 def fit_once(frame, backend, stopping=None, fold=0, settings=None, **params):

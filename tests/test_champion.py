@@ -9,7 +9,6 @@ from support import POOR, champion_version, cli, same_predictions, table, tune, 
 import tuner
 from tuner import TunerError
 from tuner.store.client import connect
-from tuner.workflow import stages
 
 WEAK = {"n_estimators": 12, "learning_rate": 0.05, "start": "constant", "derived": "none"}
 
@@ -144,16 +143,3 @@ def test_an_alias_on_a_version_registered_by_hand_is_left_there(tmp_path):
     assert not tune(table(seed=1), name=first.name).summary["promoted"]
     assert same_predictions(tuner.load(first.name), tuner.load(trial["model_uri"]))
     assert "trial's model" in cli("export", first.name, tmp_path / "exported").err
-
-
-def test_a_small_table_whose_scoring_used_up_the_budget_still_ships_a_real_model(monkeypatch):
-    judged_nested = stages.judged_nested
-
-    def slow(setup):
-        judged = judged_nested(setup)
-        setup.budget.started -= setup.budget.left()
-        return judged
-
-    monkeypatch.setattr(stages, "judged_nested", slow)
-    result, fresh = tune(table(rows=300), trials=None, time_budget=20, cv=None), table(seed=1)
-    assert np.sqrt(np.mean((result.model.predict(fresh) - fresh["y"]) ** 2)) < 0.5 * fresh["y"].std()

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -71,14 +72,14 @@ def test_kills_at_random_times_lose_and_repeat_nothing(start):
             name, kept = f"orders{studies}", []
 
 
-def test_a_killed_run_resumes_with_the_rest_of_its_budget(start):
+def test_a_killed_timed_run_resumes(start):
     process, study = start("--time-budget", 10), StudyFolder("orders")
     wait_until(lambda: study.runs() and study.runs()[0].elapsed > 4)
     kill(process)
     spent = study.runs()[0].elapsed
-    result = json.loads(start("--time-budget", 10).communicate()[0])
-    assert result["run"] == 1
-    assert result["seconds"] > spent
+    output, messages = start("--time-budget", 10, stderr=subprocess.PIPE).communicate()
+    assert json.loads(output)["run"] == 1
+    assert int(re.search(r"(\d+) s left", messages)[1]) <= round(10 - spent)
     assert_whole("orders", len(stored()))
 
 

@@ -1,9 +1,12 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import mean_absolute_error
-from support import dataset, kinds, problem_of, table, tune
+from support import ROOT, dataset, kinds, problem_of, rmse, table, tune
 
+import tuner
 from tuner.features.recipes import DERIVED, learn_steps
 from tuner.store import snapshot
 from tuner.store.home import StudyFolder
@@ -21,8 +24,15 @@ def customers(count=300, seed=0):
     return rows.assign(city=rng.choice([f"city {n}" for n in range(30)], len(rows)))
 
 
-def test_noise_has_no_signal():
-    result = tune(table(rows=500).assign(y=np.random.default_rng(1).integers(2, size=500)), metric="roc_auc", trials=6)
+def baselines_of(result):
+    facts = json.loads(result.report_path.with_name("report.json").read_text())
+    return {row["name"]: row for row in facts["baselines"]}
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_noise_has_no_signal(seed):
+    noise = np.random.default_rng(seed).integers(2, size=300)
+    result = tune(table(rows=300).assign(y=noise), metric="roc_auc", trials=4)
     assert result.verdict == "no_signal"
     assert result.score.low < 0.5 < result.score.high
 
@@ -34,7 +44,7 @@ def test_a_copy_of_the_target_is_left_out(task, copy):
     frame = table(task).assign(outcome=lambda rows: copy(rows["y"]))
     assert kinds(data := dataset(frame))["target_leak"] == ["outcome"]
     assert "outcome" not in data.schema.names
-    assert dataset(frame, keep="outcome").suspects == ["outcome"]
+    assert dataset(frame, keep="outcome").schema.names[-1] == "outcome"
 
 
 @pytest.mark.parametrize("task", ["regression", "multiclass"])
@@ -44,6 +54,64 @@ def test_a_near_copy_stays_and_is_suspect(task):
     result = tune(frame)
     assert (result.verdict, kinds(result)["target_leak"]) == ("suspect_leak", ["outcome"])
     assert result.summary["without_suspects"] > result.score.value
+
+
+def test_keep_vouches_for_a_suspect():
+    frame = table().assign(cost=lambda rows: rows["y"] + np.random.default_rng(1).normal(0, 0.1, 700))
+    assert "`keep`" in tune(frame).summary["reason"]
+    assert tune(frame, keep="cost").verdict == "good"
+    assert tuner.tune(ROOT / "studies" / "product_price.toml", trials=2, progress=False).verdict != "suspect_leak"
+
+
+def test_a_leak_spread_over_several_columns_is_named():
+    rng, frame = np.random.default_rng(1), table("multiclass", rows=2000, noise=1.5)
+    cause = rng.integers(2, size=2000)
+    flags = {f"{label}_{n}": (frame["y"] == label) & (cause == n) for label in ("low", "high") for n in (0, 1)}
+    result = tune(frame.assign(**flags))
+    assert (result.verdict, set(kinds(result)["target_leak"])) == ("suspect_leak", set(flags))
+
+    frame, tax = table(rows=2000), rng.normal(0, 3, 2000)
+    assert set(dataset(frame.assign(tax=tax, net=frame["y"] - tax)).suspects) == {"tax", "net"}
+
+
+def test_a_small_tables_score_is_the_winners_wherever_it_stands_in_a_grid():
+    bad = [PLAIN | {"n_estimators": 2, "learning_rate": 0.01, "max_depth": depth} for depth in (1, 2, 3, 4)]
+    result = tune(table(rows=400), candidates=[*bad, {"learning_rate": 0.1}], trials=5, cv=None)
+    fresh = table(rows=5000, seed=1)
+    lower, upper = result.model.predict_interval(fresh, 0.9).T
+    assert result.verdict == "good"
+    assert result.score.low < rmse(result.model, fresh) < result.score.high < 1
+    assert 0.85 < fresh["y"].between(lower, upper).mean() < 0.97
+
+
+def test_rows_shared_with_the_test_table_train_no_model():
+    frame = table(rows=1000, noise=3)
+    space = PLAIN | {"n_estimators": 100, "learning_rate": 0.3, "min_samples_leaf": 1}
+    with pytest.warns(UserWarning, match="400 rows are also in `test`"):
+        result = tune(frame, test=frame[:400], space=space)
+    assert result.score.value == pytest.approx(rmse(result.model, frame[:400]))
+    assert result.score.low < rmse(result.model, table(rows=5000, seed=1, noise=3)) < result.score.high
+
+
+def test_baselines_get_a_threshold_of_their_own():
+    frame = table(rows=6000, noise=4)
+    baselines = baselines_of(tune(frame.assign(y=frame["y"] > 26), metric="f1"))
+    assert baselines["constant"]["score"] > 0.1
+    assert abs(baselines["linear model"]["gain"]) < 0.04
+    assert baselines["untuned LightGBM"]["gain"] < 0.08
+
+
+def test_baselines_aim_at_the_quantile():
+    frame = table(rows=3000, noise=2)
+    result = tune(frame, metric="pinball", quantile=0.9)
+    scores = {name: row["score"] for name, row in baselines_of(result).items()}
+    assert scores["constant"] < 0.2 * frame["y"].std()
+    assert max(scores["linear model"], scores["untuned LightGBM"]) < 1.2 * result.score.value
+
+
+def test_without_progress_a_dropped_column_is_a_warning():
+    with pytest.warns(UserWarning, match="'ref'"):
+        tune(table().assign(ref=[f"A-{number}" for number in range(700)]), trials=1)
 
 
 def test_ids_go_but_unique_measurements_and_dates_stay():
@@ -67,12 +135,6 @@ def test_duplicates_do_not_flatter():
     assert result.score.value > 2.5
 
 
-def test_drift_over_time_is_named():
-    frame = table().assign(day=pd.date_range("2020", periods=700))
-    assert "time_order" not in kinds(dataset(frame))
-    assert kinds(dataset(frame.assign(y=frame["y"] + np.arange(700) / 100)))["time_order"] == ["day"]
-
-
 @pytest.mark.parametrize("derived", ["none", *DERIVED])
 def test_no_feature_holds_its_own_rows_target(derived):
     rng = np.random.default_rng(1)
@@ -80,7 +142,7 @@ def test_no_feature_holds_its_own_rows_target(derived):
     problem, _ = problem_of(pd.concat([frame, frame]), group="none")
     _, rows = learn_steps(training_rows(problem, np.arange(2000)), "pairs", derived)
     columns = pd.DataFrame(rows.matrix).loc[:, lambda values: values.std() > 0]
-    assert columns.corrwith(pd.Series(rows.target)).max() < 0.15
+    assert columns.corrwith(pd.Series(rows.target)).abs().max() < 0.15
 
 
 def test_the_score_equals_a_calculation_by_hand():
@@ -97,7 +159,7 @@ def test_the_score_equals_a_calculation_by_hand():
     assert result.score.value == pytest.approx(
         mean_absolute_error(rows["y"], judged["predictions"], sample_weight=rows["w"])
     )
-    for fold in snapshot.load_splits(study.generation_path(1)).searches[0]:
+    for fold in snapshot.load_splits(study.generation_path(1)).folds:
         assert not set(frame["g"].iloc[np.append(fold.train, fold.valid)]) & set(rows["g"])
 
 

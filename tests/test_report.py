@@ -33,7 +33,7 @@ def test_the_figures_match_the_result(study):
     facts = facts_of(study)
     assert facts["score"]["value"] == study.score.value
     assert next(iter(facts["importance"])) == "<b>x</b>"
-    assert sum(map(sum, facts["quality"]["confusion"])) == facts["validation"]["holdout_rows"]
+    assert sum(map(sum, facts["quality"]["confusion"])) == facts["validation"]["scored_rows"]
     assert next(row["low"] for row in facts["baselines"] if row["name"] == "constant") > 0
     for item in facts["advice"]:
         assert set(tomllib.loads(item["paste"])) <= {"trials", "space"}

@@ -6,13 +6,14 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score, mean_squared_log_error
 from support import ROOT, cli, kinds, mlflow_runs, problem_of, table, tune
-from tuner.search.shipping import member_bytes, predict_ms
 
 from tuner import TunerError
-from tuner.features.recipes import DERIVED
+from tuner.features.recipes import DERIVED, learn_steps
+from tuner.runtime.features import apply_steps
+from tuner.search.limits import member_bytes, predict_ms
 from tuner.store.client import connect
 from tuner.store.databases import open_storage
-from tuner.training.fitting import FoldCache, Job, fit
+from tuner.training.fitting import FoldCache, Job, fit, training_rows
 from tuner.training.stopping import Stopping
 
 ALL = ["sklearn", "histgb", "xgboost", "lightgbm"]
@@ -66,7 +67,7 @@ def test_logged_parameters_give_the_logged_score(study):
     for row in study.trials.query("state == 'complete'").drop_duplicates("backend").itertuples():
         stored = optuna.load_study(study_name=study.name, storage=open_storage(None)).trials[row.number]
         fits = [fit(FoldCache(problem), Job(stored.params, Stopping(5000, tolerance=1e-4), fold)) for fold in range(3)]
-        assert problem.loss(problem.validation_rows(), np.vstack([each.valid for each in fits])) == pytest.approx(
+        assert problem.loss(problem.splits.validation_rows, np.vstack([each.valid for each in fits])) == pytest.approx(
             row.score
         )
 
@@ -188,6 +189,28 @@ def test_monotone_constraints_hold(task):
             table(rows=30, seed=1).loc[np.repeat(range(30), 40)].assign(**{name: np.tile(np.linspace(-4, 4, 40), 30)})
         )
         assert (sign * np.diff(result.model.raw_output(rows).reshape(30, 40)) >= -1e-6).all()
+
+
+@pytest.mark.parametrize(("positive", "place"), [("no", 0), ("yes", 1)])
+def test_monotone_and_explain_follow_the_positive_class(positive, place):
+    model = tune(table("binary"), monotone={"b": 1}, positive_class=positive).model
+    rows = table(rows=1).loc[[0] * 40].assign(a=0, b=np.linspace(-4, 4, 40))
+    probabilities = model.predict_proba(rows)[:, place]
+    assert np.diff(probabilities).min() >= -1e-6
+    assert np.ptp(probabilities) > 0.01
+    log_odds = np.log(probabilities / (1 - probabilities))
+    np.testing.assert_allclose(model.explain(rows, label=positive).sum(axis=1), log_odds, atol=1e-4)
+
+
+def test_pairs_of_a_screened_table_are_the_same_in_training_and_prediction():
+    noise = pd.DataFrame(np.random.default_rng(1).integers(8, size=(700, 250))).add_prefix("n")
+    problem, _ = problem_of(table().join(noise))
+    steps, rows = learn_steps(training_rows(problem, np.arange(700)), "pairs", "none", "screened")
+    width, blanked = problem.matrix.shape[1], list(rows.blanked)
+    changed = problem.matrix.copy()
+    changed[:, blanked] = 0
+    assert blanked
+    np.testing.assert_array_equal(apply_steps(steps, changed)[:, width:], apply_steps(steps, problem.matrix)[:, width:])
 
 
 def test_the_champion_obeys_size_and_time_limits():

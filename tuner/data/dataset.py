@@ -34,6 +34,7 @@ class Dataset:
     roles: dict[str, str]  # how each column was read
     findings: list[Finding]
     time_column: str | None = None  # named, or found to make later rows harder
+    time_cycle: str | None = None  # the month, quarter or week, if that column is a year
     # Inputs whose unseen levels are harder, each with the columns that a model of such rows must not read.
     entities: dict[str, list[str]] = field(default_factory=dict)
     table_rows: int = 0  # in the user's table, with those that have gone
@@ -50,7 +51,7 @@ class Dataset:
     @property
     def directions(self) -> dict[str, int]:
         """`monotone`, by the name of each column that has a constraint."""
-        names = [self.schema.names[source] for source in self.schema.sources]
+        names = [self.schema.columns[source].name for source in self.schema.sources]
         return {name: direction for name, direction in zip(names, self.monotone, strict=True) if direction}
 
     def places(self, name: str | None) -> list[int]:

@@ -207,6 +207,7 @@ def load_dataset(config: StudyConfig) -> Dataset:
         roles={name: build.roles[name] for name in frame},
         findings=build.findings,
         time_column=found.timeline.name if found.timeline else None,
+        time_cycle=found.timeline.cycle if found.timeline else None,
         entities=entities,
         table_rows=int((origin == GIVEN).sum()),
     )

@@ -33,6 +33,7 @@ _HARDER = 1.08  # times the squared error
 class Timeline:
     name: str
     moments: np.ndarray  # one a row; a row without one counts as the earliest
+    cycle: str | None = None  # the column that gives a year's month, quarter or week
 
 
 def timelines(inputs: list[Typed]) -> list[Timeline]:
@@ -41,10 +42,13 @@ def timelines(inputs: list[Typed]) -> list[Timeline]:
     for typed in sorted(inputs, key=lambda typed: typed.column.kind != "date"):
         if not _tells_time(typed, inputs) or np.mean(~np.isfinite(typed.numbers)) > _MOST_BLANK:
             continue
-        moments = typed.numbers + _share_of_year(typed, inputs)
+        cycle, moments = _cycle_within(typed, inputs), typed.numbers
+        if cycle:
+            moments = moments + np.nan_to_num(cycle.numbers) / (_CYCLES[_own_words(cycle)[0]] + 1)
         is_known = np.isfinite(moments)
         if len(pd.unique(moments[is_known])) >= _FEWEST_MOMENTS:
-            found.append(Timeline(typed.column.name, np.where(is_known, moments, moments[is_known].min())))
+            moments = np.where(is_known, moments, moments[is_known].min())
+            found.append(Timeline(typed.column.name, moments, cycle.column.name if cycle else None))
     return found[:_CHECKED_COLUMNS]
 
 
@@ -101,12 +105,12 @@ def _arranges_the_table(typed: Typed, inputs: list[Typed]) -> bool:
     return any(forms_panel(other.numbers, typed.numbers) for other in others)
 
 
-def _share_of_year(year: Typed, inputs: list[Typed]) -> np.ndarray | float:
+def _cycle_within(year: Typed, inputs: list[Typed]) -> Typed | None:
     if year.column.kind == "number" and _own_words(year)[-1:] in (["year"], ["yr"], ["fy"]):
         for typed in inputs:
             words = _own_words(typed)
             if typed.column.kind == "number" and len(words) == 1 and words[0] in _CYCLES and words[0] != "day":
                 places = np.nan_to_num(typed.numbers)
                 if places.min() >= 0 and places.max() <= _CYCLES[words[0]]:
-                    return places / (_CYCLES[words[0]] + 1)
-    return 0.0
+                    return typed
+    return None

@@ -13,11 +13,12 @@ class Budget:
     has_full_report: bool
 
     @classmethod
-    def of(cls, seconds: float | None) -> "Budget":
+    def of(cls, seconds: float | None, n_columns: int = 0) -> "Budget":
         if seconds is None:
             return cls(math.inf, math.inf, has_full_report=True)
         has_full_report = seconds >= POLICY.full_report_seconds
         closing = POLICY.full_closing_seconds if has_full_report else POLICY.short_closing_seconds
+        closing += POLICY.closing_seconds_per_column * n_columns
         return cls(seconds, seconds - min(closing, POLICY.closing_share * seconds), has_full_report)
 
     @property

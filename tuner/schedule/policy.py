@@ -10,6 +10,7 @@ class Policy:
     full_report_seconds: float = 30  # a shorter budget draws only the key plots
     full_closing_seconds: float = 1.0  # kept for saving, logging and a full report
     short_closing_seconds: float = 0.25  # and for a short one
+    closing_seconds_per_column: float = 1.5e-4  # more, since each saved model describes every column
     closing_share: float = 0.2  # the most of a tiny budget that either may take
     resumed_seconds: float = 2.0  # the least that a resumed run gets, so that it can finish
     new_entity_share: float = 0.2  # for each model of entities never seen

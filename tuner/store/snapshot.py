@@ -12,7 +12,7 @@ from tuner.evaluation.protocols import CrossValidation, FixedHoldout, Holdout
 from tuner.evaluation.protocols.base import Scored
 from tuner.runtime.schema import Column, Schema
 from tuner.store.home import read_json, write_json
-from tuner.training.splits import Fold, Splits
+from tuner.training.splits import Fold, Splits, no_rows
 
 _PARTS = {"train": "train", "valid": "valid", "holdout": "untouched"}  # with their stored names
 _SCORED = "judged.npz"
@@ -37,7 +37,7 @@ def save_snapshot(folder: Path, data: Dataset, splits: Splits) -> None:
         for number, fold in enumerate(splits.folds)
         for part, stored in _PARTS.items()
     }
-    np.savez(folder / "folds.npz", refit=splits.refit.astype(np.int32), **folds)
+    np.savez(folder / "folds.npz", refit=splits.refit.astype(np.int32), drawn=splits.drawn, **folds)
     plain = {name: value for name, value in values.items() if not isinstance(value, np.ndarray)}
     plain |= {"schema": asdict(data.schema), "findings": [asdict(finding) for finding in data.findings]}
     layout = {
@@ -57,14 +57,14 @@ def _folds(arrays: Any, count: int, prefix: str = "") -> list[Fold]:
 def load_splits(folder: Path) -> Splits:
     layout = read_json(folder / "snapshot.json")["splits"]
     with np.load(folder / "folds.npz") as arrays:
-        folds, refit = _folds(arrays, layout["folds"][0]), arrays["refit"]
+        folds, refit, drawn = _folds(arrays, layout["folds"][0]), arrays["refit"], arrays.get("drawn", no_rows())
     protocol = layout.get("protocol")
     if protocol is None:  # format 1 did not name it
         holdout = folds[0].holdout
         protocol = CrossValidation.name if not len(holdout) else Holdout.name
         if len(holdout) and layout["is_sampled"]:
             protocol = FixedHoldout.name
-    return Splits(protocol, layout["method"], folds, refit, layout["is_sampled"], layout.get("thinning", 1))
+    return Splits(protocol, layout["method"], folds, refit, layout["is_sampled"], layout.get("thinning", 1), drawn)
 
 
 def is_current(folder: Path) -> bool:

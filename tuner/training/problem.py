@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tuner.data.dataset import GIVEN, Dataset
+from tuner.data.dataset import Dataset
 from tuner.metrics import Weights
 from tuner.training.scoring import Scorer
 from tuner.training.splits import Splits
@@ -31,8 +31,8 @@ class Problem:
         if time is None and splits.is_time_ordered:  # the user's folds follow the order of the rows
             time = np.arange(len(data.target))
         if splits.thinning > 1:
-            stands_for = np.where(data.is_commonest_class & (data.origin == GIVEN), float(splits.thinning), 1.0)
-            weight = stands_for if weight is None else weight * stands_for
+            weight = np.ones(len(data.target)) if weight is None else weight.astype(float)
+            weight[splits.drawn] *= splits.thinning
         return cls(
             matrix=data.matrix,
             target=data.target,

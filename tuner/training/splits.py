@@ -25,7 +25,8 @@ class Splits:
     folds: list[Fold]  # all have the same holdout; the newest comes first if they are in time order
     refit: np.ndarray  # the rows of the model that ships
     is_sampled: bool = False  # trials train on a sample
-    thinning: int = 1  # the study uses one in this many rows of the commonest class, each with that weight
+    thinning: int = 1  # the study uses one in this many plain rows of the commonest class, each with that weight
+    drawn: np.ndarray = field(default_factory=no_rows)  # those rows
 
     @property
     def holdout(self) -> np.ndarray:

@@ -24,7 +24,7 @@ def before_search(setup: Setup, data: Dataset) -> list[Finding]:
     if (factor := setup.problem.splits.thinning) > 1:
         message = (
             f"To keep the budget and every row of the rare classes, one in {factor} rows of the commonest class is "
-            "used, with that weight. A larger time_budget uses more."
+            "used, with that weight, beside those that look like rare ones. A larger time_budget uses more."
         )
         findings.append(Finding("thinned", [data.target_name], message))
     return findings

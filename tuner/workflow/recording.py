@@ -32,10 +32,17 @@ _CHECKED_ROWS = 20
 
 class Recorder:
     def __init__(
-        self, study: StudyFolder, run: Run, config: StudyConfig, protocol: Protocol, clock: Clock, listener: Listener
+        self,
+        study: StudyFolder,
+        run: Run,
+        config: StudyConfig,
+        protocol: Protocol,
+        budget: Budget,
+        clock: Clock,
+        listener: Listener,
     ) -> None:
         self.study, self.run, self.config, self.clock, self.listener = study, run, config, clock, listener
-        self.data, self.problem, self.budget = protocol.data, protocol.problem, Budget.of(config.seconds)
+        self.data, self.problem, self.budget = protocol.data, protocol.problem, budget
         self.matrix_path = snapshot.matrix_path(study.generation_path(run.generation))
         study.save(run)
         self.log = TrialLog(study, run, config.storage)

@@ -106,7 +106,10 @@ def _time_expression(data: Dataset, problem: Problem) -> str | None:
         return "np.arange(len(y))"
     if not problem.time_columns:
         raise TunerError(f"The best features are learned in the order of {data.time_column!r}, which is no input.")
-    return f"np.nan_to_num(X[:, {problem.time_columns[0]}], nan=-1e30)"
+    moments = f"X[:, {problem.time_columns[0]}]"
+    if cycle := data.places(data.time_cycle):
+        moments = f"100 * {moments} + np.nan_to_num(X[:, {cycle[0]}])"
+    return f"np.nan_to_num({moments}, nan=-1e30)"
 
 
 def _is_plain(column: Column) -> bool:

@@ -48,8 +48,8 @@ def run_study(config: StudyConfig, clock: Clock, listener: Listener) -> Result:
 
 def run_on(pool: Pool, config: StudyConfig, clock: Clock, listener: Listener) -> Result:
     # Everything that the user could have got wrong is checked before anything is stored.
-    data, budget = load_dataset(config), Budget.of(config.seconds)
-    scorer = make_scorer(config, data)
+    data = load_dataset(config)
+    budget, scorer = Budget.of(config.seconds, len(data.schema.columns)), make_scorer(config, data)
     space, costs = Space(config, data, scorer), Costs(data, budget.without(budget_share(data)))
     splits = choose_splits(data, config.cv, partial(plan_folds, costs, pool.size), config.seed)
     if budget.left(clock.now()) <= 0:
@@ -69,7 +69,7 @@ def run_on(pool: Pool, config: StudyConfig, clock: Clock, listener: Listener) ->
         if run.elapsed:
             listener.say(f"Resuming run {run.number}, which was stopped after {run.elapsed:.1f} s.")
             clock.charge(min(run.elapsed, max(budget.total - POLICY.resumed_seconds, 0)))
-        recorder = Recorder(study, run, config, protocol, clock, listener)
+        recorder = Recorder(study, run, config, protocol, budget, clock, listener)
         pool.deliver(problem, recorder.matrix_path)
         probe_seconds = POLICY.probe_seconds / pool.size if budget.has_full_report else 0.0
         setup = Setup(config, problem, protocol.terms, space, costs, clock, pool, probe_seconds)

@@ -13,7 +13,7 @@ from tuner.evaluation.protocols import CrossValidation, FixedHoldout, Forward, H
 from tuner.evaluation.splitting.given import given_folds, run_forward
 from tuner.evaluation.splitting.parts import Pair, apart, sample, training_sample
 from tuner.evaluation.splitting.random_rows import MOST_HOLDOUT_ROWS, random_folds, random_holdout
-from tuner.evaluation.splitting.thinning import thinned
+from tuner.evaluation.splitting.thinning import thin
 from tuner.evaluation.splitting.time_order import forward_folds, latest
 from tuner.schedule.plan import PARTS, Plan
 from tuner.training.splits import Fold, Splits, no_rows
@@ -39,9 +39,9 @@ def choose_splits(data: Dataset, cv: Any, planner: Planner, seed: int, rows: np.
     time, row_order = data.time, np.arange(len(data.target))
     if time is None and len(given) > 1 and run_forward(given, row_order):
         time = row_order
-    rows, thinning = thinned(data, rows, planner(len(rows), PARTS).max_train_rows, seed)
-    splitter = _Splitter(data, rows, time, given, cv if isinstance(cv, int) else None, planner, seed)
-    return replace(splitter.splits(test), thinning=thinning)
+    thinned = thin(data, rows, planner(len(rows), PARTS).max_train_rows, seed)
+    splitter = _Splitter(data, thinned.rows, time, given, cv if isinstance(cv, int) else None, planner, seed)
+    return replace(splitter.splits(test), thinning=thinned.factor, drawn=thinned.drawn)
 
 
 def serves_as(stored: Splits, fresh: Splits) -> bool:

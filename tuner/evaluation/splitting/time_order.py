@@ -11,7 +11,7 @@ _USUAL_STEP = 0.1
 
 def _origin(time: np.ndarray, share: float) -> float:
     """The last moment of the earliest `share` of the rows, and never the last moment of all."""
-    earlier = time[time < time.max()]
+    earlier = time[time < time.max()].astype(float)
     return min(np.quantile(time, share, method="lower"), earlier.max(initial=-np.inf))
 
 

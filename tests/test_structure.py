@@ -1,0 +1,71 @@
+"""Time and entities: found where they matter, and only there."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.model_selection import KFold
+from support import city_prices, dataset, drifting, kinds, stores, table
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [
+        ("day", lambda day: day),
+        ("sold", lambda day: day.dt.strftime("%Y-%m-%d")),
+        ("Year", lambda day: day.dt.year),
+        ("period", lambda day: day.dt.year * 100 + day.dt.month),
+        ("week_no", lambda day: (day - day.min()).dt.days // 7),
+        ("ts", lambda day: (day - pd.Timestamp("1970")).dt.total_seconds() // 86400 * 86400),
+    ],
+)
+def test_time_is_found_however_it_is_stored_and_in_any_row_order(name, spelling):
+    frame = drifting(2000).sample(frac=1, random_state=0)
+    data = dataset(frame.assign(**{name: spelling(frame.pop("day"))}))
+    assert (data.time_column, kinds(data)["time_order"]) == (name, [name])
+
+
+def test_a_year_and_its_month_are_one_timeline():
+    data = dataset(city_prices())
+    assert (data.time_column, list(data.entities)) == ("year", ["city"])
+    assert len(np.unique(data.time)) == 12 * city_prices()["year"].nunique()
+
+
+@pytest.mark.parametrize("name", ["year_built", "birth_date"])
+def test_a_year_that_describes_a_thing_is_no_timeline(name):
+    frame = drifting()
+    assert dataset(frame.assign(**{name: frame.pop("day").dt.year})).time_column is None
+
+
+@settings(max_examples=15)
+@given(st.integers(100, 4000), st.sampled_from(["regression", "binary", "multiclass"]), st.integers(0, 1000))
+def test_a_date_and_a_store_that_tell_nothing_raise_no_alarm(rows, task, seed):
+    rng = np.random.default_rng(seed + 1)
+    days, shops = pd.to_timedelta(rng.integers(900, size=rows), "D"), rng.integers(30, size=rows).astype(str)
+    data = dataset(table(task, rows, seed).assign(day=pd.Timestamp("2020") + days, store=np.char.add("s", shops)))
+    assert (data.time_column, data.entities) == (None, {})
+
+
+def test_none_opts_out():
+    assert dataset(drifting(), time_column="none").time is None
+    assert dataset(stores(), group="none").entities == {}
+
+
+def test_the_users_own_folds_and_tables_say_what_new_rows_are_like():
+    frame = drifting(2000)
+    assert dataset(frame, cv=KFold(3, shuffle=True, random_state=0)).time is None
+    assert dataset(frame[::2], test=frame[1::2]).time is None
+    assert dataset(frame[:1600], test=frame[1600:]).time_column == "day"
+
+
+def test_an_entity_stored_as_a_number_is_a_category():
+    frame = stores()
+    data = dataset(frame.assign(store=frame["store"].str[1:].astype(int)))
+    assert list(data.entities) == ["store"]
+    assert data.places("store")[0] in data.schema.categorical
+
+
+def test_a_stated_group_decides_the_folds_of_a_panel():
+    data = dataset(city_prices(), group="city")
+    assert (data.group_column, data.time_column, data.time) == ("city", "year", None)
