@@ -65,8 +65,11 @@ def grouped(rng: np.random.Generator, metric: str) -> Generated:
 
 
 def own_folds(rng: np.random.Generator, metric: str) -> Generated:
-    """Only the folds know the groups."""
+    """Only the folds know the groups, whose rows stand together in half the tables."""
     rows, entity, n_rows = _in_groups(rng)
+    if rng.random() < 0.5:
+        order = np.append(rng.permutation(n_rows), np.arange(n_rows, len(rows)))
+        rows, entity = rows.iloc[order].reset_index(drop=True), entity[order]
     folds = list(GroupKFold(int(rng.choice([3, 5]))).split(rows[:n_rows], groups=entity[:n_rows]))
     return _posed(rows, n_rows, metric, cv=folds)
 

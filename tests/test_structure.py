@@ -69,3 +69,12 @@ def test_an_entity_stored_as_a_number_is_a_category():
 def test_a_stated_group_decides_the_folds_of_a_panel():
     data = dataset(city_prices(), group="city")
     assert (data.group_column, data.time_column, data.time) == ("city", "year", None)
+
+
+@pytest.mark.parametrize("what", ["level", "effect"])
+def test_a_mild_drift_in_noisy_rows_is_found(what):
+    rng = np.random.default_rng(0)
+    share, x = np.linspace(-0.5, 0.5, 1500), rng.normal(size=1500)
+    y = x + 0.8 * share * (x if what == "effect" else 1) + rng.normal(size=1500)
+    day = pd.Timestamp("2020") + pd.to_timedelta(np.arange(1500) // 3, "D")
+    assert dataset(pd.DataFrame({"day": day, "x": x, "y": y})).time_column == "day"

@@ -125,8 +125,8 @@ def findings_about(found: Structure, stated: Structure) -> list[Finding]:
         findings.append(Finding("time_order", [found.timeline.name], message))
     elif found.timeline and not stated.timeline:
         message = (
-            f"Later rows by {found.timeline.name!r} are harder to predict than random ones, so the folds and the score "
-            'run forward in time. If new rows will be like random ones, set time_column = "none".'
+            f"The target drifts over {found.timeline.name!r}, which makes later rows harder to predict, so the folds "
+            'and the score run forward in time. If new rows will be like random ones, set time_column = "none".'
         )
         findings.append(Finding("time_order", [found.timeline.name], message))
     for name in (typed.column.name for typed in found.entities):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.column_types import Typed
+from tuner.data.drift import drift_share
 from tuner.data.entities import forms_panel
 from tuner.data.identifiers import could_be_codes, words_of
 from tuner.data.quick_model import QuickModel, is_worse, random_sample
@@ -26,7 +27,7 @@ _FEWEST_ROWS = 60
 _CHECKED_COLUMNS = 4
 _WINDOWS = [(0.8, 1.0), (0.6, 0.8)]  # as shares of the rows, in time order
 _RANDOM_FOLDS = 3  # which train on about as many rows as precede those windows
-_HARDER = 1.08  # times the squared error
+_HARDER = 1.2  # times the squared error; the quick model's own noise reaches nearly as far
 
 
 @dataclass(frozen=True)
@@ -56,19 +57,34 @@ def hardest(candidates: list[Timeline], model: QuickModel, rows: np.ndarray, key
     """The one along which rows are most clearly harder to predict from the past alone. `model` is of `rows`."""
     if len(rows) < _FEWEST_ROWS:
         return None
-    random_errors, harder = model.errors_out_of_fold(keys[rows] % _RANDOM_FOLDS), []
+    keys = keys[rows]
+    times = [name for timeline in candidates for name in (timeline.name, timeline.cycle) if name]
+    random_errors = model.errors_out_of_fold(keys % _RANDOM_FOLDS)
+    timeless_errors = model.errors_out_of_fold(keys % _RANDOM_FOLDS, without=times)
+    inputs = model.matrix[:, ~model.is_category & ~np.isin(model.names, times)]
+    costs = []
     for timeline in candidates:
-        moments, errors = timeline.moments[rows], np.full(len(rows), np.nan)
-        for window in _WINDOWS:
-            origin, end = np.quantile(moments, window, method="lower")
-            origin = min(origin, moments[moments < end].max(initial=-np.inf))
-            is_ahead = (moments > origin) & (moments <= end) & np.isfinite(origin)
-            errors[is_ahead] = model.errors(moments <= origin)[is_ahead]
-        is_scored = ~np.isnan(errors)
-        if is_scored.any() and is_worse(errors[is_scored], random_errors[is_scored], _HARDER):
-            harder.append((np.mean(errors[is_scored] ** 2 - random_errors[is_scored] ** 2), timeline))
+        moments = timeline.moments[rows]
+        drift = drift_share(timeless_errors, inputs, moments, keys)
+        costs.append(max(drift, _excess_error_ahead(model, moments, random_errors)))
+    if not max(costs):
+        return None
     # A date and its own year tell the same story, and the finer one comes first.
-    return next((timeline for excess, timeline in harder if excess >= max(each for each, _ in harder) / 2), None)
+    return next(timeline for timeline, cost in zip(candidates, costs, strict=True) if cost >= max(costs) / 2)
+
+
+def _excess_error_ahead(model: QuickModel, moments: np.ndarray, random_errors: np.ndarray) -> float:
+    """The share of the squared error that comes of training on the past alone, or 0 if that may be chance."""
+    errors = np.full(len(moments), np.nan)
+    for window in _WINDOWS:
+        origin, end = np.quantile(moments, window, method="lower")
+        origin = min(origin, moments[moments < end].max(initial=-np.inf))
+        is_ahead = (moments > origin) & (moments <= end) & np.isfinite(origin)
+        errors[is_ahead] = model.errors(moments <= origin)[is_ahead]
+    is_scored = ~np.isnan(errors)
+    if not is_scored.any() or not is_worse(errors[is_scored], random_errors[is_scored], _HARDER):
+        return 0.0
+    return float(1 - np.mean(random_errors[is_scored] ** 2) / np.mean(errors[is_scored] ** 2))
 
 
 def _own_words(typed: Typed) -> list[str]:

@@ -1,0 +1,27 @@
+"""Whether the target's level, or the effect of an input, moves from one period to the next."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+_PERIODS = 5
+_FALSE_ALARMS = 0.002  # a table, over all its inputs
+_MATERIAL_SHARE = 0.01
+
+
+def drift_share(errors: np.ndarray, inputs: np.ndarray, moments: np.ndarray, keys: np.ndarray) -> float:
+    """The largest share of the squared `errors` that such a move explains, or 0 if it is slight or may be chance.
+
+    The errors are those of a model that never saw the time. Rows with one key count as one, since they err together.
+    """
+    ranks = pd.DataFrame(inputs).rank(pct=True)
+    effects = (ranks - ranks.mean()).fillna(0).assign(level=1.0).mul(errors, axis=0).groupby(keys).mean()
+    periods = pd.qcut(pd.Series(moments).groupby(keys).mean(), _PERIODS, labels=False, duplicates="drop")
+    freedom = periods.nunique() - 1
+    if freedom < 1:
+        return 0.0
+    between = effects.groupby(periods).transform("mean").var() / effects.var()
+    chi_squared = len(effects) * between.fillna(0).max()
+    share = (chi_squared - freedom) / len(effects)
+    is_sure = special.chdtrc(freedom, chi_squared) < _FALSE_ALARMS / effects.shape[1]
+    return float(share) if is_sure and share > _MATERIAL_SHARE else 0.0
