@@ -62,7 +62,7 @@ def test_known_and_new_entities_each_get_their_own_score_and_intervals(shops):
     assert shops.scores["new_store"].low > shops.score.high
 
 
-def test_a_mixed_batch_is_scored_as_its_rows_are_alone_however_the_model_is_loaded(shops, tmp_path):
+def test_a_mixed_batch_is_scored_as_its_rows_are_alone_however_the_model_is_loaded(shops, tmp_path, monkeypatch):
     rows = stores(rows=12, first=55, count=10)
     rows.loc[0, "store"] = None
     alone = pd.concat([shops.model.predict_table(rows.loc[[place]], 0.9) for place in rows.index])
@@ -70,7 +70,7 @@ def test_a_mixed_batch_is_scored_as_its_rows_are_alone_however_the_model_is_load
     for model in (shops.model, tuner.load(shops.name), tuner.load(tmp_path / "exported")):
         np.testing.assert_allclose(model.predict_table(rows, 0.9), alone, rtol=1e-6)
         np.testing.assert_allclose(model.explain(rows).sum(axis=1), alone["prediction"], rtol=1e-4)
-    mlflow.set_tracking_uri(shops.summary["tracking_uri"])
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", shops.summary["tracking_uri"])
     served = mlflow.pyfunc.load_model(shops.model_uri).predict(rows.drop(columns="y"))
     np.testing.assert_allclose(np.ravel(served), alone["prediction"], rtol=1e-6)
     assert shops.model.explain(rows)["store"][0] == 0

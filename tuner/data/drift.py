@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 _PERIODS = 5
-_FALSE_ALARMS = 0.002  # a table, over all its inputs
+_FALSE_ALARMS = 0.005  # a table: for the level, and again for all inputs together
 _MATERIAL_SHARE = 0.01
 
 
@@ -21,7 +21,8 @@ def drift_share(errors: np.ndarray, inputs: np.ndarray, moments: np.ndarray, key
     if freedom < 1:
         return 0.0
     between = effects.groupby(periods).transform("mean").var() / effects.var()
-    chi_squared = len(effects) * between.fillna(0).max()
-    share = (chi_squared - freedom) / len(effects)
-    is_sure = special.chdtrc(freedom, chi_squared) < _FALSE_ALARMS / effects.shape[1]
-    return float(share) if is_sure and share > _MATERIAL_SHARE else 0.0
+    chi_squared = len(effects) * between.fillna(0)
+    allowed = np.where(effects.columns == "level", _FALSE_ALARMS, _FALSE_ALARMS / max(inputs.shape[1], 1))
+    is_sure = special.chdtrc(freedom, chi_squared) < allowed
+    share = float((chi_squared * is_sure).max() - freedom) / len(effects)
+    return share if share > _MATERIAL_SHARE else 0.0

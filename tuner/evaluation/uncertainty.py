@@ -11,12 +11,11 @@ from tuner.features.rows import periods
 from tuner.metrics import Metric
 from tuner.training.problem import Problem
 
-_WIDENING = 1.0  # the rows' own spread leaves out that another sample would also have trained another model
 _SCORED_CELLS, _FEWEST_BLOCKS, _MOST_BLOCKS = 1_000_000, 12, 60
 _TIME_BLOCKS, _FEWEST_TIME_BLOCKS = 10, 5
 _LARGEST_STRETCH = 1.5  # as a logarithm
 _UNSEEN_ERRORS = 3  # no error in n tries still allows a rate of 3 / n
-_LARGEST_QUANTILE = 3.0  # of Student's t, which for one or two windows would leave no interval worth reading
+_LARGEST_QUANTILE = 3.0  # of Student's t, which for one or two windows or folds would leave no interval worth reading
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,18 @@ class Jackknife:
             stretches = periods(problem.time[rows], _TIME_BLOCKS)
             if len(np.unique(stretches)) >= _FEWEST_TIME_BLOCKS:
                 blocks = stretches
-        self._kept = [np.flatnonzero(blocks != block) for block in np.unique(blocks)] if len(rows) > 1 else []
+        self._without_blocks, self._without_folds = _leaving_out(blocks), []
+        if problem.splits.method == "given":  # the user's folds may keep groups together that no column names
+            folds = np.zeros(len(problem.target), int)
+            for number, fold in enumerate(problem.splits.folds):
+                folds[fold.valid] = number
+            self._without_folds = _leaving_out(folds[rows])
+            if self.units > 1:
+                self._without_blocks = _leaving_out(groups * count // self.units)
 
     def scores(self, metric: Metric, predictions: np.ndarray) -> np.ndarray:
-        """The score on all rows, then without each block in turn."""
-        subsets = [np.arange(len(self.target)), *self._kept]
+        """The score on all rows, then without each block in turn, then without each of the user's folds."""
+        subsets = [np.arange(len(self.target)), *self._without_blocks, *self._without_folds]
         return np.array(
             [
                 metric(self.target[rows], predictions[rows], None if self.weight is None else self.weight[rows])
@@ -67,20 +73,41 @@ class Jackknife:
         )
 
     def half_width(self, scores: np.ndarray) -> float:
-        count = len(scores) - 1
-        return student(count) * math.sqrt(count - 1) * float(scores[1:].std()) if count > 1 else math.inf
+        by_block, by_fold = np.split(scores[1:], [len(self._without_blocks)])
+        if not len(by_block):
+            return math.inf
+        half = student(len(by_block)) * _standard_error(by_block)
+        if len(by_fold):
+            half = max(half, min(student(len(by_fold)), _LARGEST_QUANTILE) * _standard_error(by_fold))
+        return half
 
     def interval(self, metric: Metric, scores: np.ndarray, more_rows_gain: float = 0.0, drift: float = 0.0) -> Score:
         """`more_rows_gain` is the share of the remaining error that the refit's extra rows may remove."""
-        value, half, (lowest, highest) = float(scores[0]), _WIDENING * self.half_width(scores), metric.bounds
+        value, half, (lowest, highest) = float(scores[0]), self.half_width(scores), metric.bounds
         shortfall = metric.shortfall(metric.as_loss(value))
         worse = better = half
-        if shortfall and math.isfinite(highest if metric.maximise else lowest):
-            # Errors are skewed: the nearer a score is to perfect, the more room there is on the worse side.
-            worse = max(half, shortfall * math.expm1(min(half / shortfall, _LARGEST_STRETCH)))
+        if math.isfinite(highest if metric.maximise else lowest):
+            worse = _away_from_a_bound(half, shortfall)
         if math.isfinite(highest - lowest):
-            worse = max(worse, _UNSEEN_ERRORS / self.units)
+            worse = max(worse, _UNSEEN_ERRORS / self.units - shortfall)
+            better = _away_from_a_bound(half, highest - lowest - shortfall)
         worse = max(worse, shortfall * math.expm1(drift))
-        better = max(better + more_rows_gain * shortfall, -shortfall * math.expm1(-drift))
+        better = max(math.hypot(better, more_rows_gain * shortfall), -shortfall * math.expm1(-drift))
         low, high = (value - worse, value + better) if metric.maximise else (value - better, value + worse)
         return Score(metric.name, value, max(low, lowest), min(high, highest))
+
+
+def _leaving_out(blocks: np.ndarray) -> list[np.ndarray]:
+    names = np.unique(blocks)
+    return [np.flatnonzero(blocks != name) for name in names] if len(names) > 1 else []
+
+
+def _standard_error(left_out_scores: np.ndarray) -> float:
+    return math.sqrt(len(left_out_scores) - 1) * float(left_out_scores.std())
+
+
+def _away_from_a_bound(half: float, distance: float) -> float:
+    """Scores are skewed: the nearer one is to a bound, the more room there is on the other side."""
+    if distance <= 0:
+        return half
+    return max(half, distance * math.expm1(min(half / distance, _LARGEST_STRETCH)))
