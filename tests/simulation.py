@@ -40,7 +40,7 @@ class _Running:
 
 class SimulatedPool:
     def __init__(self, clock, size, round_seconds, refit_slowdown=1):
-        """`round_seconds` is for a round on all of the refit's rows. Refits take `refit_slowdown` times what they should."""
+        """`round_seconds` is for a round on all of the refit's rows. Refits take `refit_slowdown` times that."""
         self.clock, self.size, self.round_seconds, self.refit_slowdown = clock, size, round_seconds, refit_slowdown
         self.queue, self.running, self.trial_starts = deque(), [], []
         clock.pool = self

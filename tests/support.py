@@ -22,6 +22,7 @@ from tuner.search.space import Space
 from tuner.training.fitting import FoldCache, Job, fit
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
+from tuner.training.splits import Fold
 from tuner.training.stopping import Stopping
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -104,6 +105,7 @@ def problem_of(frame, **settings):
 def fit_once(frame, backend, stopping=None, fold=0, settings=None, **params):
     problem, space = problem_of(frame, backends=[backend], **settings or {})
     resolved = space.resolve(space.locate({"min_samples_leaf": 5, "max_depth": 4}) | {"learning_rate": 0.2} | params)
+    fold = Fold(problem.splits.refit) if fold is None else fold
     return problem, fit(FoldCache(problem), Job(resolved, stopping or Stopping(30), fold))
 
 

@@ -19,7 +19,7 @@ every_backend = pytest.mark.parametrize("backend", INSTALLED)
 
 
 def assert_saved_model_is_the_scored_one(problem, result):
-    rows = problem.splits.searches[0][0].valid
+    rows = problem.splits.folds[0].valid
     saved, scored = map(problem.scorer.predictions, (result.member.raw_output(problem.matrix[rows]), result.valid))
     np.testing.assert_allclose(saved, scored, rtol=2e-4)
 
@@ -50,13 +50,13 @@ def test_the_saved_model_stops_at_the_best_round(backend, noise):
 
 @every_backend
 def test_a_hopeless_fit_is_stopped(backend):
-    _, result = fit_once(table(), backend, Stopping(500, bar=0.7), learning_rate=1e-4)
+    _, result = fit_once(table(), backend, Stopping(500, prune_above=0.7), learning_rate=1e-4)
     assert (result.ended, result.member) == ("hopeless", None)
     assert result.rounds_run < 40
 
 
 def test_a_slow_learner_is_not_stopped():
-    _, result = fit_once(table(), "lightgbm", Stopping(5000, bar=0.7), learning_rate=0.01)
+    _, result = fit_once(table(), "lightgbm", Stopping(5000, prune_above=0.7), learning_rate=0.01)
     assert result.ended == "converged"
 
 

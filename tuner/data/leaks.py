@@ -8,6 +8,8 @@ from tuner.data.column_types import Typed
 from tuner.data.quick_model import QuickModel
 
 _TELLING = 0.96  # balanced accuracy from one column
+_USUAL_RANGE = (0.05, 0.95)
+_SWAMPING = 4  # other rows for each of the rare class
 _JOINT_COLUMNS = 5  # the most that are taken for one leak
 _JOINT_ROWS = 200  # fewer could be fitted exactly by chance
 _JOINT_ERROR = 0.02  # the share of rows that a small tree may get wrong
@@ -35,6 +37,7 @@ def leak_of(typed: Typed, target: np.ndarray, sample: np.ndarray, is_classificat
     is_category = typed.column.kind == "category"
     if is_classification:
         near = len(rows) >= 30 and _class_recall(x, y.astype(int), is_category) >= _TELLING
+        near = near and (is_category or not _is_swamped(x, y, np.bincount(target)))
     else:
         near = len(rows) >= 30 and _tracks(x, y, is_category)
     if (near or len(rows) < 30) and _is_copy(typed.numbers, target, is_classification or is_category):
@@ -55,8 +58,8 @@ def _is_copy(x: np.ndarray, y: np.ndarray, by_level: bool) -> bool:
 
 def _class_recall(x: np.ndarray, y: np.ndarray, is_category: bool) -> float:
     """Balanced accuracy of guessing each row's class from the other rows with a like value."""
-    values, cells = np.unique(x, return_inverse=True)
-    if not is_category and len(values) > 50:
+    values, cells, repeats = np.unique(x, return_inverse=True, return_counts=True)
+    if not is_category and (len(values) > 50 or np.median(repeats) == 1):
         cells = np.searchsorted(np.sort(x), x) * min(len(x) // 5, max(50, 4 * int(y.max()))) // len(x)
     sizes = np.bincount(y)
     counts = np.bincount(cells * len(sizes) + y, minlength=(cells.max() + 1) * len(sizes)).reshape(-1, len(sizes))
@@ -64,6 +67,16 @@ def _class_recall(x: np.ndarray, y: np.ndarray, is_category: bool) -> float:
     right = (votes.argmax(axis=1) == y) & votes.any(axis=1)
     common = sizes >= 5
     return float(np.mean(np.bincount(y, right)[common] / sizes[common])) if common.sum() > 1 else 0.0
+
+
+def _is_swamped(x: np.ndarray, y: np.ndarray, class_sizes: np.ndarray) -> bool:
+    """Whether a rare class's usual values are mostly other rows' in the whole table, as an honest predictor's are."""
+    if len(class_sizes) > 2:
+        return False
+    is_rare = y == class_sizes.argmin()
+    low, high = np.quantile(x[is_rare], _USUAL_RANGE)
+    share_within = np.mean((low <= x[~is_rare]) & (x[~is_rare] <= high))
+    return bool(share_within * class_sizes.max() > _SWAMPING * class_sizes.min())
 
 
 def _tracks(x: np.ndarray, y: np.ndarray, is_category: bool) -> bool:

@@ -100,12 +100,14 @@ class _Builder:
         sets = [[name] for name in alone]
         if not alone:
             sets = [joint_leak(survey.inputs, survey.target, survey.sample, survey.is_classification)]
-        sets = [names for names in sets if not set(names) <= set(keep)]
-        for names in sets:
+        for names in filter(None, sets):
             listed = ", ".join(map(repr, names))
             what = f"{listed} nearly gives" if len(names) == 1 else f"Together, {listed} give"
-            remedy = "`drop` what is not known before the outcome, or vouch for it with `keep`."
-            self.note("target_leak", names, f"{what} the target away. {remedy}")
+            if set(names) <= set(keep):
+                self.note("vouched_for", names, f"{what} the target away, and `keep` says that this is no leak.")
+            else:
+                remedy = "`drop` what is not known before the outcome, or vouch for it with `keep`."
+                self.note("target_leak", names, f"{what} the target away. {remedy}")
         return [name for names in sets for name in names if name not in keep]
 
     def note_rows(self, target: Target, y: np.ndarray, name: str, copies: int) -> None:

@@ -81,6 +81,8 @@ class Timetable:
         """The most that a fold may take, if its trial's other folds are to end in time."""
         share = POLICY.fold_share if self.has_model else POLICY.first_fold_share
         seconds = share * (self.ends - now) / folds_to_go
-        if self.is_length_stated or not self.has_model:
+        if not self.has_model:  # folds that grow longer would score better models than the first, which may ship
+            return min(seconds, share * self.budget.total / math.ceil(self.n_folds / self.workers))
+        if self.is_length_stated:
             return seconds
         return min(seconds, POLICY.longest_trial * self.trial_seconds / self.n_folds)

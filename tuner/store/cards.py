@@ -12,6 +12,8 @@ from tuner.store.home import Run, StudyFolder
 
 MEDIAN = 0.5
 
+_SUSPECT_KINDS = ("target_leak", "vouched_for")
+
 
 def quantile_of(metric: str, quantile: float) -> float:
     """Every other metric asks for the middle."""
@@ -29,7 +31,7 @@ def card_of(run: Run, role: str = "champion") -> Card:
         fingerprint=run.data["fingerprint"],
         members=models.get(role, models.get("champion", [])),
         settings=settings | {"monotone": run.outcome.get("monotone") or settings["monotone"]},
-        suspects=[name for finding in findings if finding["kind"] == "target_leak" for name in finding["columns"]],
+        suspects=[name for finding in findings if finding["kind"] in _SUSPECT_KINDS for name in finding["columns"]],
         is_hurried=run.outcome.get("is_hurried", False),
     )
 
