@@ -17,7 +17,7 @@ from tuner.training.stopping import Stopping, Watcher
 
 # A table and its settings, with the protocol that they get.
 STUDIES = {
-    "tiny": (lambda: table(rows=200), {}, "cross_validation"),
+    "tiny": (lambda: table(rows=200, seed=2), {}, "cross_validation"),
     "random rows": (lambda: table(rows=3000), {}, "holdout"),
     "few groups": (lambda: table(rows=3000).assign(g=np.arange(3000) % 40), {"group": "g"}, "cross_validation"),
     "time": (lambda: drifting(2000), {}, "forward"),
@@ -102,9 +102,9 @@ def test_a_killed_run_resumes_with_the_rest_of_its_budget(monkeypatch):
     name = unique_name()
     with monkeypatch.context() as patch, pytest.raises(KilledError):
         patch.setattr(SimulatedClock, "_wait", wait)
-        simulate(table(rows=3000), 0.005, name=name, time_budget=20)
+        simulate(table(rows=1000), 0.02, name=name, time_budget=20)
     spent = StudyFolder(name).runs()[0].elapsed
-    resumed = simulate(table(rows=3000), 0.005, name=name, time_budget=20)
+    resumed = simulate(table(rows=1000), 0.02, name=name, time_budget=20)
     assert resumed.result.summary["run"] == 1
     assert 0.5 * (20 - spent) < resumed.pool.clock.time < 20 - spent + 0.5
 

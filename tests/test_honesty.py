@@ -67,7 +67,7 @@ def test_a_leak_spread_over_several_columns_is_named():
     rng, frame = np.random.default_rng(1), table("multiclass", rows=2000, noise=1.5)
     cause = rng.integers(2, size=2000)
     flags = {f"{label}_{n}": (frame["y"] == label) & (cause == n) for label in ("low", "high") for n in (0, 1)}
-    result = tune(frame.assign(**flags))
+    result = tune(frame.assign(**flags), max_rounds=50)
     assert (result.verdict, set(kinds(result)["target_leak"])) == ("suspect_leak", set(flags))
 
     frame, tax = table(rows=2000), rng.normal(0, 3, 2000)

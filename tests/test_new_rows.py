@@ -76,6 +76,25 @@ def test_a_mixed_batch_is_scored_as_its_rows_are_alone_however_the_model_is_load
     assert shops.model.explain(rows)["store"][0] == 0
 
 
+def test_where_many_entities_are_rare_the_main_model_has_met_new_ones():
+    def orders(seed, first):
+        return pd.concat([stores(1500, seed, count=30), stores(500, seed + 1, first, 5000)])
+
+    result, new = tune(orders(0, 100), max_members=1), stores(seed=7, first=10_000, count=3000)
+    assert len(result.model.all_members) == 1
+    for score, rows in ((result.score, orders(4, 20_000)), (result.scores["new_store"], new)):
+        assert 0.95 * score.low < rmse(result.model, rows) < 1.05 * score.high
+    assert 0.85 < share_held(tuner.load(result.name), new) < 0.95
+
+
+def test_a_missing_entity_is_not_a_new_one_where_it_is_common():
+    frame = stores(1500)
+    frame.loc[::5, "store"], frame.loc[::5, "y"] = None, frame["y"][::5] + 10
+    model = tune(frame).model
+    guests, new = model.predict(frame[:50].assign(store=None)), model.predict(frame[:50].assign(store="opened today"))
+    assert np.mean(guests - new) > 6
+
+
 def test_a_size_limit_counts_the_model_of_new_entities():
     result = tune(stores(), max_model_mb=0.05, trials=4)
     assert sum(len(member.booster.content) for member in result.model.all_members) < 50_000

@@ -35,7 +35,7 @@ def customers(rows=900, seed=0):
 def recovered_share(model, frame):
     """The share of the rows that some stored array holds as a point."""
     share = 0.0
-    for member in model.members:
+    for member in model.all_members:
         matrix = model.schema.encode(frame)
         for step in member.features.steps:
             if isinstance(step, Coordinates):
@@ -58,7 +58,8 @@ def numbers_in(path):
 
 def test_a_default_study_publishes_none_of_its_rows(own_home, tmp_path):
     frame = customers()
-    result = tuner.tune(frame, "y", name="orders", trials=14, cv=2, pruning=False, n_jobs=1, progress=False)
+    quick = {"cv": 2, "max_rounds": 100, "n_jobs": 1, "progress": False}
+    result = tuner.tune(frame, "y", name="orders", trials=14, pruning=False, **quick)
     assert {"kernel", "none"} <= set(result.trials["derived"]) and "neighbours" not in set(result.trials["derived"])
     assert "pairs" in set(result.trials["encoding"])
     assert "training rows" not in cli("export", "orders", tmp_path / "orders_model").out
@@ -80,15 +81,15 @@ def test_a_default_study_publishes_none_of_its_rows(own_home, tmp_path):
 
 def test_neighbours_are_stored_only_on_request_and_tune_says_so(capsys):
     frame = customers()
-    result = tune(frame, space={"derived": "neighbours"}, progress=True)
+    result = tune(frame, space={"derived": "neighbours"}, max_rounds=50, progress=True)
     assert recovered_share(result.model, frame) > 0.99  # which shows that the search above would find rows
     assert "stores_rows" in kinds(result)
     assert "training rows and their targets" in capsys.readouterr().err
 
 
 def test_a_champion_with_neighbours_gives_way_when_they_are_no_longer_asked_for():
-    first = tune(customers(), space={"derived": "neighbours"})
-    second = tune(customers(seed=1), name=first.name)
+    first = tune(customers(), space={"derived": "neighbours"}, max_rounds=50)
+    second = tune(customers(seed=1), name=first.name, max_rounds=50)
     assert second.summary["promoted"]
     assert "neighbours" not in set(second.trials["derived"])
 

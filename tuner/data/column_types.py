@@ -65,7 +65,7 @@ class ColumnTyper:
             column = self._from_text(name, forced)
         return _finished(column, column.read(values, self._distinct))
 
-    def pooled(self, typed: Typed) -> Typed:
+    def pooled(self, typed: Typed, always: bool = False) -> Typed:
         """A column of many levels with its rare ones pooled, so that no model holds their names."""
         column = typed.column
         if column.kind != "category":
@@ -77,7 +77,7 @@ class ColumnTyper:
         common = [level for level, count in zip(column.levels, counts, strict=True) if count >= MIN_LEVEL_ROWS]
         rare = len(column.levels) - len(common)
         has_many_rare = rare > _MANY_RARE_TEXTS and len(typed.numbers) >= _SMALL_TABLE_ROWS
-        if not (rare and (len(column.levels) > _MANY_LEVELS or has_many_rare)):
+        if not always and not (rare and (len(column.levels) > _MANY_LEVELS or has_many_rare)):
             return typed
         column = replace(column, levels=common, missing=self.missing_values, pools_rare=True)
         return Typed(column, column.read(self.frame[column.name], self._distinct))

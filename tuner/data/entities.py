@@ -20,6 +20,7 @@ _REPEATED_SHARE = 0.3  # of the rows must share their entity with another
 _CHECKED_COLUMNS = 3
 _SAMPLED_ENTITIES = 500
 _LEANING, _NAMED_LEANING = 1.15, 1.05  # times the squared error, without knowing the entity
+_COMMON_ROWS, _COMMON_SHARE = 40, 0.02
 _NESTED_SHARE = 0.95
 _PANEL_FILL = 0.5  # of all pairs of an entity and a time must have a row
 
@@ -30,6 +31,11 @@ def names_an_entity(name: str) -> bool:
     things = [word for word in words if word not in _NUMBERING_WORDS]
     is_counted = words[:1] in (["no"], ["num"], ["number"])
     return len(things) == 1 and things[0].removesuffix("id") in _ENTITY_WORDS and not is_counted
+
+
+def is_common(is_of_kind: np.ndarray) -> bool:
+    """Whether rows of some kind, such as those of rare entities, are enough for a model to learn about."""
+    return bool(is_of_kind.sum() >= max(_COMMON_ROWS, _COMMON_SHARE * len(is_of_kind)))
 
 
 def forms_panel(entity: np.ndarray, time: np.ndarray) -> bool:

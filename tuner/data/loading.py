@@ -8,7 +8,7 @@ import pandas as pd
 from tuner.config import TABLE_SETTINGS, StudyConfig
 from tuner.data.column_types import ColumnTyper, Typed, describe
 from tuner.data.dataset import GIVEN, Dataset
-from tuner.data.entities import columns_within
+from tuner.data.entities import columns_within, is_common
 from tuner.data.findings import Finding
 from tuner.data.identifiers import is_row_id, names_an_identifier
 from tuner.data.leaks import joint_leak, leak_of
@@ -182,7 +182,10 @@ def load_dataset(config: StudyConfig) -> Dataset:
     alone = [typed.column.name for typed in inputs if leaks[typed.column.name] and typed.column.name not in explained]
     suspects = build.suspects(replace(survey, inputs=inputs), alone, keep)
     entities = {entity.column.name: columns_within(entity, inputs) for entity in found.entities}
-    inputs = [typer.pooled(typed) for typed in inputs]  # only now: the audit and the keys tell rare levels apart
+    # Without a pool a new level counts as missing, which says something else where many rows have no entity.
+    often_missing = [typed.column.name for typed in found.entities if is_common(np.isnan(typed.numbers))]
+    # Pooled only now, since the audit and the keys tell rare levels apart.
+    inputs = [typer.pooled(typed, always=typed.column.name in often_missing) for typed in inputs]
     build.roles |= {typed.column.name: describe(typed.column) for typed in inputs}
 
     schema = Schema(

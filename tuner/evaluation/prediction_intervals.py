@@ -39,6 +39,12 @@ def prediction_intervals(protocol: Protocol, ensemble: Ensemble, scored: Scored)
     return {"edges": edges.tolist(), "levels": _LEVELS.tolist(), "errors": quantiles.tolist()}
 
 
+def intervals_from(errors: np.ndarray) -> dict[str, Any]:
+    """The same for every size of prediction."""
+    quantiles = np.quantile(errors, _LEVELS, method="weibull") * _small_sample_factor(len(errors))
+    return {"edges": [], "levels": _LEVELS.tolist(), "errors": [quantiles.tolist()]}
+
+
 def widened(intervals: dict[str, Any], factor: float) -> dict[str, Any]:
     return intervals | {"errors": (factor * np.array(intervals["errors"])).tolist()}
 

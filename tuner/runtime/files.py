@@ -59,7 +59,8 @@ def save_model(model: Model, folder: Path) -> None:
     taken = len(model.members)
     for fallback in model.fallbacks:
         own = {name: getattr(fallback.model, name) for name in _PLAIN_FIELDS}
-        own |= {"column": fallback.column, "members": members[taken : taken + len(fallback.model.members)]}
+        own |= {"column": fallback.column, "serves_missing": fallback.serves_missing}
+        own["members"] = members[taken : taken + len(fallback.model.members)]
         body.setdefault("fallbacks", []).append(own)
         taken += len(fallback.model.members)
     header = {"format_version": FORMAT_VERSION, "checksum": _checksum(json.dumps(body).encode())}
@@ -105,7 +106,9 @@ def load_model(folder: Path) -> Model:
     schema = Schema([Column(**column) for column in body["columns"]], body["table_names"])
 
     def model(part: dict[str, Any]) -> Model:
-        fallbacks = [Fallback(each["column"], model(each)) for each in part.get("fallbacks", [])]
+        fallbacks = [
+            Fallback(each["column"], model(each), each["serves_missing"]) for each in part.get("fallbacks", [])
+        ]
         plain = {name: part[name] for name in _PLAIN_FIELDS}
         return Model(schema, [member(entry) for entry in part["members"]], **plain, fallbacks=fallbacks)
 

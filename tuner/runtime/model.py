@@ -1,7 +1,7 @@
 """The one model type: a schema and weighted members. A single booster is a model with one member."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,19 +34,20 @@ def interval_bounds(intervals: dict[str, Any], predictions: np.ndarray, coverage
     return predictions[:, None] + offsets[np.searchsorted(intervals["edges"], predictions)]
 
 
-def is_unseen(schema: Schema, name: str, matrix: np.ndarray) -> np.ndarray:
-    """For each row, whether its level of a category is missing, new, or too rare to have been kept."""
+def unseen_and_missing(schema: Schema, name: str, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, whether its level of a category is new or too rare to have been kept, and whether it has none."""
     place = schema.names.index(name)
     codes = matrix[:, np.searchsorted(schema.sources, place)]
-    return ~(codes < len(schema.columns[place].levels))
+    return codes >= len(schema.columns[place].levels), np.isnan(codes)
 
 
 @dataclass(frozen=True)
 class Fallback:
-    """A model that never reads an entity's column, for the rows whose entity is unseen."""
+    """The model for rows whose entity is unseen. One without members has the main model's, with its own intervals."""
 
     column: str
     model: "Model"
+    serves_missing: bool
 
 
 @dataclass(repr=False)
@@ -123,8 +124,9 @@ class Model:
             return function(self, values)
         models, server = [self], np.zeros(len(matrix), int)
         for fallback in self.fallbacks:
-            server[is_unseen(self.schema, fallback.column, matrix)] = len(models)
-            models.append(fallback.model)
+            is_unseen, is_missing = unseen_and_missing(self.schema, fallback.column, matrix)
+            server[is_unseen | (is_missing & fallback.serves_missing)] = len(models)
+            models.append(replace(fallback.model, members=fallback.model.members or self.members))
         parts = [function(models[place], values[server == place]) for place in np.unique(server)]
         by_server = np.concatenate(parts)
         result = np.empty_like(by_server)

@@ -14,7 +14,6 @@ class Policy:
     closing_share: float = 0.2  # the most of a tiny budget that either may take
     resumed_seconds: float = 2.0  # the least that a resumed run gets, so that it can finish
     new_entity_share: float = 0.2  # for each model of entities never seen
-    most_new_entity_share: float = 0.5  # for all of them, if they will serve many rows
     new_entity_trials: int = 6  # its trials, in a run without a clock
 
     # Baselines and probes

@@ -9,7 +9,7 @@ from tuner.errors import TunerError
 from tuner.evaluation.development import Developed, develop
 from tuner.evaluation.diagnostics import Diagnostics
 from tuner.evaluation.evidence import Evidence, weigh
-from tuner.evaluation.new_entities import for_new_entities
+from tuner.evaluation.new_entities import from_a_search, from_rare_entities, needing_a_search
 from tuner.evaluation.outcome import Outcome
 from tuner.evaluation.promotion import Contest
 from tuner.evaluation.protocols.base import Protocol
@@ -35,7 +35,7 @@ def carry_out(setup: Setup, protocol: Protocol, recorder: Recorder) -> Result:
         history.adopt(refitted.ensemble.trials)
         measured = diagnostics.collect()
         developed = develop(setup, protocol, refitted)
-        developed, fallback_findings = _with_fallbacks(setup, developed, recorder)
+        developed, fallback_findings = _with_fallbacks(setup, protocol, developed, recorder)
         findings += _told(recorder, [*notes.after_search(setup, searched, developed), *fallback_findings])
 
         with recorder.timing("report"):
@@ -54,12 +54,19 @@ def _told(recorder: Recorder, findings: list[Finding]) -> list[Finding]:
     return findings
 
 
-def _with_fallbacks(setup: Setup, developed: Developed, recorder: Recorder) -> tuple[Developed, list[Finding]]:
-    data, findings = recorder.data, []
-    for place, name in enumerate(data.entities):
-        budget = recorder.budget.share_of_rest(setup.clock.now(), 1 / (len(data.entities) - place))
+def _with_fallbacks(
+    setup: Setup, protocol: Protocol, developed: Developed, recorder: Recorder
+) -> tuple[Developed, list[Finding]]:
+    data, findings = protocol.data, []
+    to_search = needing_a_search(data)
+    for name in data.entities:
         try:
-            found = for_new_entities(setup, data, name, developed.champion, budget, recorder.matrix_path)
+            if name in to_search:
+                searches_left = len(to_search) - to_search.index(name)
+                budget = recorder.budget.share_of_rest(setup.clock.now(), 1 / searches_left)
+                found = from_a_search(setup, data, name, developed.champion, budget, recorder.matrix_path)
+            else:
+                found = from_rare_entities(protocol, developed, name)
         except TunerError as error:
             findings.append(notes.no_fallback(name, str(error)))
             continue
