@@ -51,7 +51,7 @@ def test_a_copy_of_the_target_is_left_out(task, copy):
 def test_a_near_copy_stays_and_is_suspect(task):
     frame = table(task).assign(outcome=lambda rows: rows["y"])
     frame.loc[:6, "outcome"] = frame["y"].to_numpy()[100:107]
-    result = tune(frame)
+    result = tune(frame, max_rounds=200)
     assert (result.verdict, kinds(result)["target_leak"]) == ("suspect_leak", ["outcome"])
     assert result.summary["without_suspects"] > result.score.value
 
@@ -72,6 +72,13 @@ def test_a_leak_spread_over_several_columns_is_named():
 
     frame, tax = table(rows=2000), rng.normal(0, 3, 2000)
     assert set(dataset(frame.assign(tax=tax, net=frame["y"] - tax)).suspects) == {"tax", "net"}
+
+
+def test_a_product_with_a_discount_is_a_leak():
+    rng, frame = np.random.default_rng(0), table(rows=2000)
+    parts = {"units": frame["y"], "price": rng.uniform(5, 6, 2000), "discount": rng.choice([0, 0.1, 0.25], 2000)}
+    sales = frame.assign(**parts, y=parts["units"] * parts["price"] * (1 - parts["discount"]))
+    assert set(dataset(sales).suspects) == set(parts)
 
 
 def test_a_strong_predictor_of_a_rare_class_is_no_leak_but_a_sure_one_is():

@@ -105,6 +105,16 @@ def test_a_stated_group_in_a_panel_gets_later_rows_as_a_second_score():
     assert list(tune(city_prices(), group="city").scores) == ["new_city", "later_rows"]
 
 
+def test_own_folds_that_run_forward_along_a_period_are_scored_as_later_rows():
+    frame = drifting(1500).sample(frac=1, random_state=0)
+    frame["day"] = frame["day"].dt.to_period("Q").astype(str)
+    is_early = (frame["day"] < "2021").to_numpy()
+    result = tune(frame, cv=iter([(is_early, ~is_early)]), space={"start": "linear", "derived": "none"}, max_rounds=50)
+    assert next(iter(result.scores)) == "later_rows"
+    sooner, later = (result.model.predict(frame.assign(day=day)).mean() for day in ("2022Q3", "2023Q3"))
+    assert later > sooner + 0.8
+
+
 def test_no_encoding_looks_ahead():
     frame = drifting(2000)
     changed = frame.assign(y=np.append(frame["y"][:1600], frame["y"][1600:][::-1]))

@@ -159,3 +159,17 @@ def test_every_protocol_refuses_a_scored_row_that_trains(frame, settings):
     leaking = replace(problem.splits, folds=[replace(first, train=np.append(first.train, scored)), *others])
     with pytest.raises(LeakError):
         protocol_of(data, replace(problem, splits=leaking))
+
+
+@pytest.mark.parametrize(
+    ("cv", "message"),
+    [
+        ([(np.arange(700), np.arange(700))], "No fold in cv"),
+        ((np.arange(500), np.arange(500, 700)), "Put it in a list"),
+        ([(np.arange(700) % 2, 1 - np.arange(700) % 2)], "make it boolean"),
+        (GroupKFold(3), "Name the column of groups"),
+    ],
+)
+def test_a_mistake_in_cv_is_named(cv, message):
+    with pytest.raises(TunerError, match=message):
+        splits_of(table(), cv)

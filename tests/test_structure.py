@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 from support import city_prices, dataset, drifting, kinds, stores, table
 
+from tuner.data.spelling import looks_like_periods
+from tuner.runtime.periods import first_day
+
 
 @pytest.mark.parametrize(
     ("name", "spelling"),
@@ -16,6 +19,11 @@ from support import city_prices, dataset, drifting, kinds, stores, table
         ("sold", lambda day: day.dt.strftime("%Y-%m-%d")),
         ("Year", lambda day: day.dt.year),
         ("period", lambda day: day.dt.year * 100 + day.dt.month),
+        ("quarter", lambda day: day.dt.to_period("Q").astype(str)),
+        ("quarter", lambda day: day.dt.to_period("Q").dt.strftime("Q%q %Y")),
+        ("week", lambda day: day.dt.strftime("%G-W%V")),
+        ("fiscal", lambda day: day.dt.strftime("FY%y")),
+        ("season", lambda day: day.dt.year.map(lambda year: f"{year}-{year % 100 + 1}")),
         ("week_no", lambda day: (day - day.min()).dt.days // 7),
         ("ts", lambda day: (day - pd.Timestamp("1970")).dt.total_seconds() // 86400 * 86400),
     ],
@@ -57,6 +65,24 @@ def test_the_users_own_folds_and_tables_say_what_new_rows_are_like():
     assert dataset(frame, cv=KFold(3, shuffle=True, random_state=0)).time is None
     assert dataset(frame[::2], test=frame[1::2]).time is None
     assert dataset(frame[:1600], test=frame[1600:]).time_column == "day"
+
+
+def test_a_test_table_of_new_stores_makes_the_store_the_group():
+    data = dataset(stores(), test=stores(500, first=100, count=20))
+    assert (data.group_column, data.entities) == ("store", {})
+
+
+@pytest.mark.parametrize(
+    ("text", "day"),
+    [("2018Q3", "2018-07-01"), ("H2 FY2018", "2018-07-01"), ("2020-W01", "2019-12-30"), ("1999/00", "1999-01-01")],
+)
+def test_a_period_is_its_first_day(text, day):
+    assert pd.Timestamp(first_day(text), unit="D") == pd.Timestamp(day)
+
+
+@pytest.mark.parametrize("texts", [["2011-11", "2011-12"], ["2018Q5", "2018Q6"], ["Q1", "Q2"], ["2018", "2019"]])
+def test_months_codes_and_numbers_are_no_periods(texts):
+    assert not looks_like_periods(texts)
 
 
 def test_an_entity_stored_as_a_number_is_a_category():

@@ -11,7 +11,15 @@ import pandas as pd
 from tuner.config import Reading
 from tuner.data.findings import Finding
 from tuner.data.limits import MIN_LEVEL_ROWS
-from tuner.data.spelling import date_formats, decimal_mark, is_day_first, looks_like_dates, shown_decimal, spread_sample
+from tuner.data.spelling import (
+    date_formats,
+    decimal_mark,
+    is_day_first,
+    looks_like_dates,
+    looks_like_periods,
+    shown_decimal,
+    spread_sample,
+)
 from tuner.errors import TunerError
 from tuner.runtime.cells import (
     MISSING_MARKS,
@@ -23,6 +31,7 @@ from tuner.runtime.cells import (
     to_hours,
     to_number,
 )
+from tuner.runtime.periods import PERIOD, first_day
 from tuner.runtime.schema import Column, Distinct, Schema, distinct_texts
 
 _STRAY_SHARE = 0.05  # of a column's values may be unreadable before it counts as text
@@ -92,7 +101,7 @@ class ColumnTyper:
                 if column.kind == "number":
                     trained = "," if column.decimal == "," and self.separator != "," else None
                     column = replace(column, decimal=self._decimal(column.name, texts, trained))
-                elif column.kind == "date":
+                elif column.kind == "date" and PERIOD not in column.formats:
                     found = date_formats(column.name, texts, self.reading.day_first, is_day_first(column.formats))
                     column = replace(column, formats=list(dict.fromkeys([*found, *column.formats])))
             columns.append(column)
@@ -160,6 +169,8 @@ class ColumnTyper:
         numeric = sum(to_number(t) is not None or to_number(t, ",") is not None for t in sample) >= max(
             len(sample) / 2, 1
         )
+        if forced in (None, "date") and not numeric and looks_like_periods(texts):
+            return Column(name, "date", formats=[PERIOD]), [text for text in texts if np.isnan(first_day(text))]
         if forced == "date" or (
             forced is None and looks_like_dates(texts) and (not numeric or all(map(_is_compact_date, sample)))
         ):

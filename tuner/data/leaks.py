@@ -131,17 +131,24 @@ def _rule(matrix: np.ndarray, y: np.ndarray, is_trained: np.ndarray) -> np.ndarr
 
 def _formula(model: QuickModel, y: np.ndarray) -> np.ndarray:
     """The columns whose weighted sum or product is the target, if there are any."""
-    for scale in (np.asarray, np.log):
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values, wanted = scale(model.matrix), scale(y)
-        places = np.flatnonzero((np.isfinite(values).mean(axis=0) > _MOSTLY_FILLED) & ~model.is_category)
+    columns = np.flatnonzero(~model.is_category)
+    # A rate enters a product as a discount or a surcharge.
+    rates = columns[~((model.matrix[:, columns] < 0) | (model.matrix[:, columns] >= 1)).any(axis=0)]
+    factors = np.hstack([model.matrix[:, columns], 1 - model.matrix[:, rates], 1 + model.matrix[:, rates]])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        forms = [
+            (model.matrix[:, columns], y, columns),
+            (np.log(factors), np.log(y), np.concatenate([columns, rates, rates])),
+        ]
+    for values, wanted, sources in forms:
+        places = np.flatnonzero(np.isfinite(values).mean(axis=0) > _MOSTLY_FILLED)
         is_whole = np.isfinite(values[:, places]).all(axis=1) & np.isfinite(wanted)
         if not len(places) or is_whole.sum() < _JOINT_ROWS or not wanted[is_whole].std():
             continue
         design, wanted = _standardised(values[is_whole][:, places]), _standardised(wanted[is_whole])
         weights = np.linalg.lstsq(design, wanted)[0]
         if (wanted - design @ weights).std() < _JOINT_RESIDUAL:
-            return places[np.abs(weights) > _TERM_SHARE]
+            return sources[places[np.abs(weights) > _TERM_SHARE]]
     return np.zeros(0, int)
 
 

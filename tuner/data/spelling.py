@@ -1,5 +1,6 @@
 """How a table spells numbers and dates. What the values leave open is asked, not guessed."""
 
+import math
 import re
 from collections import Counter
 from datetime import datetime
@@ -8,8 +9,10 @@ import numpy as np
 
 from tuner.errors import TunerError
 from tuner.runtime.cells import parse_dates, to_number
+from tuner.runtime.periods import first_day
 
 _SAMPLE = 500
+_PERIOD_SHARE = 0.9
 _DATE_SHAPE = re.compile(
     r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4})?(\W|T|$)|\d{8}(T|$)|.*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d|\d\d?[a-z]{3}\d{4}",
     re.I,
@@ -79,6 +82,14 @@ def decimal_mark(name: str, texts: list[str], elsewhere: str | None, separator: 
 def looks_like_dates(texts: list[str]) -> bool:
     sample = texts[:: max(1, len(texts) // 20)]
     return sum(bool(_DATE_SHAPE.match(text)) for text in sample) > len(sample) / 2
+
+
+def looks_like_periods(texts: list[str]) -> bool:
+    """2011-12 is a month among other months, and a season among other seasons."""
+    sample = spread_sample(texts)
+    if len(sample) < 2 or all(map(str.isdigit, sample)):
+        return False
+    return sum(not math.isnan(first_day(text)) for text in sample) >= _PERIOD_SHARE * len(sample)
 
 
 def date_formats(name: str, texts: list[str], day_first: bool | None, if_open: bool | None = None) -> list[str]:

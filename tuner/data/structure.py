@@ -44,6 +44,8 @@ class Survey:
         entities = self._entities(copies, candidates) if seeks_entities else []
 
         group = stated.group or (copies if copies and self._is_new_in_own_tables(copies) else None)
+        if not group and (self.origin != GIVEN).any():
+            group = next((typed for typed in reversed(entities) if self._is_new_in_own_tables(typed)), None)
         timeline = stated.timeline or self._harder_timeline(candidates, group, entities)
         runs_forward = timeline is not None
         if timeline and group and _outlasts(group, timeline):  # no fold can keep both apart
@@ -113,7 +115,7 @@ def findings_about(found: Structure, stated: Structure) -> list[Finding]:
     if found.group and not stated.group:
         name = found.group.column.name
         message = (
-            f"{name!r} marks {len(pd.unique(found.group.numbers)):,} entities whose rows are near-copies. Each stays "
+            f"{name!r} marks {len(pd.unique(found.group.numbers)):,} entities whose rows are much alike. Each stays "
             "on one side of every split, so the score is for new ones; `group` names another column, or none."
         )
         findings.append(Finding("repeated_groups", [name], message))

@@ -59,6 +59,8 @@ def score_of(protocol: Protocol, ensemble: Ensemble, scored: Scored) -> Score:
 def backtest_scores(protocol: Protocol, refitted: Refitted) -> dict[str, Score]:
     """The scores beside the main one, of those backtests that every member finished."""
     metric, valid, scores = protocol.problem.scorer.metric, refitted.calibration * refitted.ensemble.valid(), {}
+    if not all(fitted.is_refitted for fitted in refitted.members.values()):
+        return {}  # a backtest stands for a refit
     weights = protocol.problem.decision_weights(protocol.splits.validation_rows, valid)
     for name, fold in protocol.terms.backtests.items():
         if name != protocol.score_name and len(refitted.backtests[name]) == len(refitted.members):

@@ -103,7 +103,7 @@ class Contest:
             return Decision(False, "the two tie on this run's folds")
         if refitted.is_weakened:
             is_better = new < old - _HURRY_MARGIN * metric.shortfall(old)
-            return Decision(is_better, f"{scores}, and the new final fit was hurried")
+            return Decision(is_better, f"{scores}; a hurried final fit must be {_HURRY_MARGIN:.0%} better")
         return Decision(new < old, scores)
 
     def _new_suspects(self, card: Card) -> list[str]:

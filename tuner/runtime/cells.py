@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .periods import PERIOD, first_day
+
 # These mean "missing" among numbers and dates. Among categories they are levels like any other.
 MISSING_MARKS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil", "missing", "?", "-", "--", "–", "—", "."}
@@ -84,7 +86,10 @@ def parse_dates(texts: Sequence[str], formats: Sequence[str]) -> np.ndarray:
         waiting = np.isnan(days)
         if not waiting.any():
             break
-        days[waiting] = to_days(pd.to_datetime(spelled[waiting], format=spelling, errors="coerce", utc=True))
+        if spelling == PERIOD:
+            days[waiting] = [first_day(text) for text in spelled[waiting]]
+        else:
+            days[waiting] = to_days(pd.to_datetime(spelled[waiting], format=spelling, errors="coerce", utc=True))
     return days
 
 

@@ -60,7 +60,7 @@ class _Search:
         self.config, self.problem, self.budget, self.clock = setup.config, setup.problem, setup.budget, setup.clock
         splits = self.problem.splits
         self.n_folds, self.rows = len(splits.folds), splits.trial_rows
-        self.proposer = Proposer(self.config, setup.space, setup.costs, self.rows, self.trials)
+        self.proposer = Proposer(self.config, setup.space, setup.costs, self.rows, self.trials, splits.is_time_ordered)
         is_stated = bool({"learning_rate", "n_estimators"} & set(setup.space.dimensions) or self.config.candidates)
         self.timetable = Timetable(
             self.budget, setup.pool.size, self.n_folds, splits.is_sampled, is_stated, setup.probe_seconds

@@ -30,10 +30,12 @@ def _grown(entry: Params, n_rows: int) -> Params:
     }
 
 
-def starting_proposals(space: Space, every_backend_after: int) -> list[Params]:
+def starting_proposals(space: Space, every_backend_after: int, is_time_ordered: bool) -> list[Params]:
     """The learned portfolio, with a trial for each other backend after its first few entries."""
     learned = json.loads(files(__package__).joinpath("portfolio.json").read_bytes())
     proposals = [space.locate(_grown(entry, space.n_rows)) for entry in learned[space.task]]
+    if is_time_ordered:  # only a linear start carries a trend forward, so even the shortest study tries one
+        proposals.insert(1, space.locate(_grown(learned[space.task][0], space.n_rows) | {"start": "linear"}))
     opening, rest = proposals[:every_backend_after], proposals[every_backend_after:]
     for backend in space.backends:
         if all(proposal["backend"] != backend for proposal in opening):

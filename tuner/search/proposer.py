@@ -38,13 +38,20 @@ def identity(params: Params) -> int:
 
 
 class Proposer:
-    def __init__(self, config: StudyConfig, space: Space, costs: Costs, rows: int, history: list[Trial]) -> None:
+    def __init__(
+        self,
+        config: StudyConfig,
+        space: Space,
+        costs: Costs,
+        rows: int,
+        history: list[Trial],
+        is_time_ordered: bool = False,
+    ) -> None:
         self.config, self.space, self.costs, self.rows = config, space, costs, rows
         self.pruner = RacePruner()
         self.asked_for = deque(space.listed)
-        self.portfolio = deque(
-            starting_proposals(space, 1 if config.trials else _PORTFOLIO_OPENING) if config.sampler == "tpe" else []
-        )
+        opening = 1 if config.trials else _PORTFOLIO_OPENING
+        self.portfolio = deque(starting_proposals(space, opening, is_time_ordered) if config.sampler == "tpe" else [])
         self._rates: dict[int, set[float]] = defaultdict(set)  # at which each configuration was tried
         for trial in history:
             if trial.counts:

@@ -108,7 +108,7 @@ def _is_replaceable(folder: Path) -> bool:
 
 
 def _card(model: Model, package: str) -> str:
-    about, score = model.about, model.about["score"]
+    about, score, scores = model.about, model.about["score"], model.about.get("scores", {})
     inputs = "\n".join(f"    {column.name!r}: {describe(column)}" for column in model.schema.columns)
     scored = "Its score" if about["role"] == "champion" else "This is the single booster. The champion's score"
     lines = [
@@ -117,6 +117,11 @@ def _card(model: Model, package: str) -> str:
         f"    target: {about['target']!r}" + f"\n    classes: {model.classes!r}" * bool(model.classes) + "\n",
         f"{scored} on rows that no choice saw is {score['metric']} {score['value']:.5g} (95% interval "
         f"{score['low']:.5g} to {score['high']:.5g}).",
+        *(
+            f"The champion's score for {name.replace('_', ' ', 1)} is {each['value']:.5g}."
+            for name, each in scores.items()
+            if len(scores) > 1
+        ),
         f"The verdict was `{about['verdict']}`. It was trained on {about['rows']:,} rows, with data "
         f"fingerprint `{about['fingerprint']}`.\n",
         "Its files hold rescaled training rows, for its distance features. Share them as you would the data.\n"

@@ -43,6 +43,8 @@ def after_search(setup: Setup, searched: Searched, developed: Developed) -> list
             f"{count} of the champion's boosters could not be refitted on all rows within the limits, and ship as "
             "trained on one fold. The score is that of what ships."
         )
+        if setup.problem.splits.is_time_ordered:
+            message += " They have not seen the latest rows, and will do worse further ahead. Give it more time."
         findings.append(Finding("not_refitted", [], message))
     if developed.refitted.is_coarse or any(fitted.is_cut_short for fitted in members):
         message = (

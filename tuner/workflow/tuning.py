@@ -1,5 +1,6 @@
 """From settings to a run that is ready for its stages: the table, its splits, the study and the workers."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from threadpoolctl import threadpool_limits
@@ -13,6 +14,7 @@ from tuner.errors import TunerError
 from tuner.evaluation.new_entities import budget_share
 from tuner.evaluation.protocols import protocol_of
 from tuner.evaluation.splitting.choice import choose_splits
+from tuner.evaluation.splitting.given import with_time_of_given_folds
 from tuner.execution.clock import Clock
 from tuner.execution.pool import Pool
 from tuner.schedule.budget import Budget
@@ -48,10 +50,13 @@ def run_study(config: StudyConfig, clock: Clock, listener: Listener) -> Result:
 
 def run_on(pool: Pool, config: StudyConfig, clock: Clock, listener: Listener) -> Result:
     # Everything that the user could have got wrong is checked before anything is stored.
+    cv = list(config.cv) if isinstance(config.cv, Iterator) else config.cv  # it is read twice
     data = load_dataset(config)
+    if config.time_column is None:
+        data = with_time_of_given_folds(data, cv)
     budget, scorer = Budget.of(config.seconds, len(data.schema.columns)), make_scorer(config, data)
     space, costs = Space(config, data, scorer), Costs(data, budget.without(budget_share(data)))
-    splits = choose_splits(data, config.cv, partial(plan_folds, costs, pool.size), config.seed)
+    splits = choose_splits(data, cv, partial(plan_folds, costs, pool.size), config.seed)
     if budget.left(clock.now()) <= 0:
         raise TunerError(
             f"Reading the table took {clock.now():.2g} s, and time_budget is {budget.total:g} s. Give it more."

@@ -1,12 +1,15 @@
 """The user's own folds: a splitter, index pairs or masks, or a validation table."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tuner.data.column_types import Typed
 from tuner.data.dataset import GIVEN, VALIDATION, Dataset
+from tuner.data.time_columns import timelines
 from tuner.errors import TunerError, one_line
 from tuner.evaluation.splitting.parts import Pair
 
@@ -20,6 +23,8 @@ def given_folds(data: Dataset, cv: Any) -> list[Pair]:
         return []
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise TunerError(f"cv must be a number of folds, a scikit-learn splitter or a list of index pairs; got {cv!r}.")
+    if isinstance(cv, tuple | list) and len(cv) == 2 and all(getattr(part, "ndim", None) == 1 for part in cv):
+        raise TunerError("cv is one (train, validation) pair. Put it in a list: cv=[(train, validation)].")
     try:
         if isinstance(cv, Iterable) or hasattr(cv, "test_fold"):  # these name rows of the table as it was given
             listed = cv if isinstance(cv, Iterable) else cv.split()
@@ -31,10 +36,29 @@ def given_folds(data: Dataset, cv: Any) -> list[Pair]:
     except TunerError:
         raise
     except (ValueError, IndexError, TypeError) as error:
-        raise TunerError(f"The splitter {type(cv).__name__} cannot split these rows ({one_line(error)}).") from None
+        remedy = " Name the column of groups in `group`." if "groups" in str(error) and not data.group_column else ""
+        name = type(cv).__name__
+        raise TunerError(f"The splitter {name} cannot split these rows ({one_line(error)}).{remedy}") from None
     if not pairs:
         raise TunerError("cv gives no folds. If it is a generator that was used before, pass a list.")
+    if not any(len(valid) and len(np.setdiff1d(train, valid)) for train, valid in pairs):
+        raise TunerError("No fold in cv has both validation rows and other rows to train on.")
     return pairs
+
+
+def with_time_of_given_folds(data: Dataset, cv: Any) -> Dataset:
+    """If the user's folds run forward along a date or period, that is the study's time column."""
+    if data.time_column or isinstance(cv, int | None):
+        return data
+    pairs, places = given_folds(data, cv), np.searchsorted(data.schema.sources, range(len(data.schema.columns)))
+    inputs = [
+        Typed(column, data.matrix[:, place].astype(float) + column.shift)
+        for column, place in zip(data.schema.columns, places, strict=True)
+    ]
+    for timeline in timelines(inputs):
+        if run_forward(pairs, timeline.moments):
+            return replace(data, time=timeline.moments, time_column=timeline.name, time_cycle=timeline.cycle)
+    return data
 
 
 def _named(data: Dataset, rows: np.ndarray, part: Any) -> np.ndarray:
@@ -45,6 +69,8 @@ def _named(data: Dataset, rows: np.ndarray, part: Any) -> np.ndarray:
         places = np.flatnonzero(places)
     if places.ndim != 1 or (places.size and places.dtype.kind not in "iu"):
         raise TunerError("Each fold in cv must be a pair of arrays of row positions, or of boolean masks.")
+    if len(places) == length > 2 and np.isin(places, (0, 1)).all():
+        raise TunerError("A fold in cv holds only 0 and 1. If it is a mask, make it boolean with .astype(bool).")
     if (outside := places[(places < 0) | (places >= length)]).size:
         raise TunerError(
             f"cv names row {outside[0]}, and the table's rows are 0 to {length - 1}. Give positions in this table, "
