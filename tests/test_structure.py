@@ -34,6 +34,11 @@ def test_time_is_found_however_it_is_stored_and_in_any_row_order(name, spelling)
     assert (data.time_column, kinds(data)["time_order"]) == (name, [name])
 
 
+def test_a_monthly_date_has_no_weekday():
+    frame = drifting()
+    assert len(dataset(frame.assign(day=frame["day"].dt.strftime("%Y-%m"))).places("day")) == 2
+
+
 def test_a_year_and_its_month_are_one_timeline():
     data = dataset(city_prices())
     assert (data.time_column, list(data.entities)) == ("year", ["city"])

@@ -19,12 +19,12 @@ from tuner.data.spelling import (
     looks_like_periods,
     shown_decimal,
     spread_sample,
+    telling_parts,
 )
 from tuner.errors import TunerError
 from tuner.runtime.cells import (
     MISSING_MARKS,
     TRUTH,
-    date_parts,
     loosely,
     matching_name,
     parse_dates,
@@ -218,8 +218,7 @@ def _holds_compact_dates(values: pd.Series) -> bool:
 
 def _finished(column: Column, numbers: np.ndarray) -> Typed:
     if column.kind == "date":
-        parts = date_parts(np.unique(numbers[np.isfinite(numbers)]))
-        column.parts = [part for part in range(parts.shape[1]) if part == 0 or len(np.unique(parts[:, part])) > 1]
+        column.parts = telling_parts(np.unique(numbers[np.isfinite(numbers)]))
     elif column.kind == "number":
         sample = numbers[:: max(1, len(numbers) // 1000)]
         sample = sample[np.isfinite(sample)]

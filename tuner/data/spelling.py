@@ -8,11 +8,12 @@ from datetime import datetime
 import numpy as np
 
 from tuner.errors import TunerError
-from tuner.runtime.cells import parse_dates, to_number
+from tuner.runtime.cells import date_parts, parse_dates, to_number
 from tuner.runtime.periods import first_day
 
 _SAMPLE = 500
 _PERIOD_SHARE = 0.9
+_FEWEST_MONTHS, _SHORTEST_MONTH, _MONTH_PART = 4, 28, 1
 _DATE_SHAPE = re.compile(
     r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4})?(\W|T|$)|\d{8}(T|$)|.*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d|\d\d?[a-z]{3}\d{4}",
     re.I,
@@ -104,6 +105,14 @@ def date_formats(name: str, texts: list[str], day_first: bool | None, if_open: b
                 "(--day-first) or false (--no-day-first)."
             )
     return readings[best][0]
+
+
+def telling_parts(days: np.ndarray) -> list[int]:
+    """Which of `date_parts` vary among these sorted days. A monthly date's weekday varies only by accident."""
+    parts = date_parts(days)
+    is_monthly = len(days) >= _FEWEST_MONTHS and np.diff(days).min() >= _SHORTEST_MONTH
+    candidates = [_MONTH_PART] if is_monthly else range(1, parts.shape[1])
+    return [0, *(part for part in candidates if len(np.unique(parts[:, part])) > 1)]
 
 
 def is_day_first(formats: list[str]) -> bool | None:

@@ -25,9 +25,10 @@ def first_day(text: str) -> float:
         return math.nan
     unit, number = (match["unit"] or "m").lower(), int(match["number"] or 1)
     try:
-        start = (
-            date.fromisocalendar(year, number, 1) if unit == "w" else date(year, 1 + _MONTHS[unit] * (number - 1), 1)
-        )
+        if unit == "w":
+            start = date.fromisocalendar(year, number, 1)
+        else:
+            start = date(year, 1 + _MONTHS[unit] * (number - 1), 1)
     except ValueError:
         return math.nan
     return (start - date(1970, 1, 1)).days
