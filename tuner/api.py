@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tuner.workflow.result import Result
 
 
-def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: Any) -> "Result":
+def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: Any) -> Result:
     """Tune gradient boosting on a table, log every trial to MLflow, and return the best model with its score.
 
     `data` is a path, a pandas or polars frame, a NumPy array or a TOML study file. `target` names the column to
@@ -29,7 +29,7 @@ def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: An
     return tune_as_set(make_config(data, settings | ({} if target is None else {"target": target})), progress)
 
 
-def tune_as_set(config: StudyConfig, progress: bool, start_up_seconds: float = math.inf) -> "Result":
+def tune_as_set(config: StudyConfig, progress: bool, start_up_seconds: float = math.inf) -> Result:
     """`start_up_seconds` is the most that imports and opening the store should add to the budget."""
     from tuner.execution.local import allowing_children, core_count, warm_up
 
@@ -45,7 +45,7 @@ def tune_as_set(config: StudyConfig, progress: bool, start_up_seconds: float = m
         return run_study(config, clock, Progress() if progress else Listener())
 
 
-def load(model: str | os.PathLike[str], single: bool = False) -> "Model":
+def load(model: str | os.PathLike[str], single: bool = False) -> Model:
     """A study's champion by name, or the model at an MLflow URI or in an exported folder."""
     from tuner.runtime.files import load_model
     from tuner.store.home import study_names

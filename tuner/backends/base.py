@@ -33,7 +33,7 @@ class Task:
     threads: int = 1
     binned: dict[Any, Any] = field(default_factory=dict)  # lasts as long as these features are in use
 
-    def with_every_class(self) -> "Task":
+    def with_every_class(self) -> Task:
         """For libraries that refuse a class with no rows: a copy of the first row stands in for each."""
         absent = np.setdiff1d(np.arange(self.n_classes), self.target) if self.n_classes else np.zeros(0)
         if not len(absent):

@@ -102,7 +102,7 @@ class Histogram(Backend):
         params = {"loss": "squared", "n_estimators": 1, "max_bins": 4, "min_samples_leaf": 1}
         try:
             self.boost(Task(rows, rows[:, 0], start, rows, start), params, after_round)(1)
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             reported.clear()
         return None if reported else f"cannot read the trees of scikit-learn {sklearn.__version__}"
 

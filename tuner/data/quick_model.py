@@ -57,7 +57,7 @@ class QuickModel:
     levels: np.ndarray | None = None  # each row's entity, from whose own average boosting then starts
 
     @classmethod
-    def on(cls, rows: np.ndarray, inputs: list[Typed], target: np.ndarray, is_classification: bool) -> "QuickModel":
+    def on(cls, rows: np.ndarray, inputs: list[Typed], target: np.ndarray, is_classification: bool) -> QuickModel:
         response = response_of(target[rows], is_classification)
         if len(inputs) > _MOST_COLUMNS:
             inputs = sorted(inputs, key=lambda typed: -_promise(typed, rows, response))[:_MOST_COLUMNS]

@@ -35,7 +35,7 @@ class Outcome:
         return asdict(self)
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "Outcome":
+    def from_stored(cls, stored: dict[str, Any]) -> Outcome:
         known = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
         known["score"] = Score(**stored["score"])
         known["scores"] = {name: Score(**score) for name, score in stored.get("scores", {}).items()}

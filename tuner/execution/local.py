@@ -76,7 +76,7 @@ class _Worker:
             self.pid = self.executor.submit(os.getpid)
 
 
-_spare: "queue.SimpleQueue[_Worker]" = queue.SimpleQueue()
+_spare: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
 _inherited: list[object] = []
 
 

@@ -47,7 +47,7 @@ class Rows:
     def places(self, count: int) -> np.ndarray:
         return np.sort(np.random.default_rng(0).permutation(len(self.target))[:count])
 
-    def sample(self, count: int) -> "Rows":
+    def sample(self, count: int) -> Rows:
         if len(self.target) <= count:
             return self
         chosen = self.places(count)
@@ -56,16 +56,16 @@ class Rows:
         matrix, target, groups = self.matrix[chosen], self.target[chosen], self.groups[chosen]
         return replace(self, matrix=matrix, target=target, weight=weight, groups=groups, time=time)
 
-    def without(self, columns: Sequence[int]) -> "Rows":
+    def without(self, columns: Sequence[int]) -> Rows:
         """Trees skip a constant column, so a model of these rows ignores what new rows hold there."""
         matrix = self.matrix.copy()
         matrix[:, columns] = 0
         return replace(self, matrix=matrix, blanked=tuple(sorted({*self.blanked, *columns})))
 
-    def with_target(self, target: np.ndarray) -> "Rows":
+    def with_target(self, target: np.ndarray) -> Rows:
         return replace(self, target=target)
 
-    def widened(self, columns: np.ndarray) -> "Rows":
+    def widened(self, columns: np.ndarray) -> Rows:
         return replace(self, matrix=widened(self.matrix, columns))
 
 

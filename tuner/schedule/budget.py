@@ -13,7 +13,7 @@ class Budget:
     has_full_report: bool
 
     @classmethod
-    def of(cls, seconds: float | None, n_columns: int = 0) -> "Budget":
+    def of(cls, seconds: float | None, n_columns: int = 0) -> Budget:
         if seconds is None:
             return cls(math.inf, math.inf, has_full_report=True)
         has_full_report = seconds >= POLICY.full_report_seconds
@@ -28,14 +28,14 @@ class Budget:
     def left(self, now: float) -> float:
         return self.fitting_ends - now
 
-    def without(self, share: float) -> "Budget":
+    def without(self, share: float) -> Budget:
         """What remains if a share at the end is kept for other fits."""
         if not self.timed:
             return self
         kept = share * self.total
         return replace(self, total=self.total - kept, fitting_ends=self.fitting_ends - kept)
 
-    def share_of_rest(self, now: float, share: float) -> "Budget":
+    def share_of_rest(self, now: float, share: float) -> Budget:
         seconds = share * max(self.left(now), 0)
         return replace(self, total=seconds, fitting_ends=now + seconds)
 

@@ -18,7 +18,7 @@ class RefitWindow:
     gives_up: float  # after which they are no longer waited for
 
     @classmethod
-    def at(cls, now: float, budget: Budget, probe_seconds: float, is_interrupted: bool) -> "RefitWindow":
+    def at(cls, now: float, budget: Budget, probe_seconds: float, is_interrupted: bool) -> RefitWindow:
         seconds = max(budget.left(now) - probe_seconds, POLICY.least_refit_seconds)
         if is_interrupted:
             least, most = POLICY.interrupted_seconds

@@ -31,7 +31,7 @@ class Timetable:
     def refit_seconds(self) -> float:
         return self.budget.total * (POLICY.sampled_refit_share if self.is_sampled else POLICY.refit_share)
 
-    def reserving(self, needed: float, useful: float) -> "Timetable":
+    def reserving(self, needed: float, useful: float) -> Timetable:
         """With time kept for the current ensemble's refits: what they need, and more if they can use it."""
         most = max(self.refit_seconds, POLICY.needed_refit_share * self.budget.total)
         return replace(self, reserve=min(max(needed, min(useful, self.refit_seconds)), most))

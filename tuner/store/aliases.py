@@ -85,7 +85,7 @@ def holder_of(study: StudyFolder, version: str, version_tags: dict[str, str]) ->
     return Holder(key, tags.version_tag(version_tags, tags.ROLE), version, run, version_tags)
 
 
-def load_registered(name: str, alias: str = "champion") -> "Model":
+def load_registered(name: str, alias: str = "champion") -> Model:
     study = StudyFolder(name) if name in study_names() or not is_registry_local() else StudyFolder.existing(name)
     answer = resolve(study, alias)
     if answer.doubt and not (answer.holder and answer.holder.run):
@@ -97,7 +97,7 @@ def load_registered(name: str, alias: str = "champion") -> "Model":
     raise TunerError(f"No model is registered as {name}@{alias}. `tuner promote` gives a version that alias.")
 
 
-def load_held(study: StudyFolder, holder: Holder) -> "Model":
+def load_held(study: StudyFolder, holder: Holder) -> Model:
     from tuner.runtime.files import load_model
 
     if holder.run is not None:

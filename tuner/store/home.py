@@ -100,7 +100,7 @@ class StudyFolder:
     root: Path = field(default_factory=home)
 
     @classmethod
-    def existing(cls, name: str) -> "StudyFolder":
+    def existing(cls, name: str) -> StudyFolder:
         study = cls(name)
         if name not in (names := study_names()):
             raise TunerError(f"There is no study {name!r} under {study.root}. {did_you_mean(name, names)}")

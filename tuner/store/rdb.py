@@ -33,7 +33,7 @@ def _bulk_rows(trial: FrozenTrial) -> dict[Any, list[dict[str, Any]]] | None:
         from optuna.storages._rdb.models import TrialIntermediateValueModel, TrialParamModel
 
         as_stored = TrialIntermediateValueModel.intermediate_value_to_stored_repr
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         return None
     params = [
         {

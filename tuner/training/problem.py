@@ -26,7 +26,7 @@ class Problem:
     hidden: tuple[int, ...] = ()  # matrix columns that no model may read
 
     @classmethod
-    def of(cls, data: Dataset, scorer: Scorer, splits: Splits, seed: int) -> "Problem":
+    def of(cls, data: Dataset, scorer: Scorer, splits: Splits, seed: int) -> Problem:
         time, weight = data.time, data.weight
         if time is None and splits.is_time_ordered:  # the user's folds follow the order of the rows
             time = np.arange(len(data.target))

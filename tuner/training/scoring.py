@@ -18,7 +18,7 @@ class Scorer:
     quantile: float = 0.5
 
     @property
-    def stopping(self) -> "Scorer":
+    def stopping(self) -> Scorer:
         """What stops fits and weights members. A metric of labels moves in steps, so log loss stands in for it."""
         return Scorer(METRICS["log_loss"], self.n_classes) if self.metric.reads == "labels" else self
 

@@ -43,7 +43,7 @@ class Result:
     @classmethod
     def of(
         cls, study: StudyFolder, run: Run, trials: list[Trial], model: Model, single: Model, timings: dict[str, float]
-    ) -> "Result":
+    ) -> Result:
         run_ids = {
             number: run_id
             for other in study.runs()
