@@ -127,9 +127,10 @@ def test_no_encoding_looks_ahead():
     assert not np.allclose(encodings(frame)[1900:], encodings(changed)[1900:], equal_nan=True)
 
 
-def test_the_script_learns_in_the_same_order_as_the_model():
+@pytest.mark.parametrize("start", ["constant", "linear"])
+def test_the_script_learns_in_the_same_order_as_the_model(start):
     frame = city_prices()
-    result = tune(frame, trials=1, space={"encoding": "target", "derived": "none"})
+    result = tune(frame, trials=1, space={"encoding": "target", "derived": "none", "start": start}, max_rounds=100)
     script = {"__name__": "script"}
     exec(cli("show", result.name, "--code").out, script)
     np.testing.assert_allclose(script["fit"](frame)(frame), result.single_model.predict(frame), rtol=1e-4)

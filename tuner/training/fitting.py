@@ -113,6 +113,13 @@ def training_rows(problem: Problem, rows: np.ndarray) -> Rows:
     return table.without(problem.hidden) if problem.hidden else table
 
 
+def hidden_from_trees(rows: Rows, params: Params) -> list[int]:
+    """A linear start carries the trend. Trees that read the time too would hold the last season's level for ever."""
+    if params["start"] != "linear" or rows.matrix.shape[1] == len(rows.time_columns):
+        return []
+    return list(rows.time_columns)
+
+
 def make_task(
     problem: Problem, prepared: Prepared, params: Params, seed: int, threads: int = 1
 ) -> tuple[Task, Features, Output]:
@@ -122,8 +129,11 @@ def make_task(
         start = prepared.linear = prepared.linear or linear_start(rows.with_target(target))
     else:
         start = constant_start(target, rows.weight, rows.n_classes, params["loss"], params.get("quantile", 0.5))
+    features, binned = rows.matrix, prepared.binned
+    if hidden := hidden_from_trees(rows, params):
+        features, binned = rows.without(hidden).matrix, binned.setdefault("timeless", {})
     task = Task(
-        features=rows.matrix,
+        features=features,
         target=target,
         start=start.apply(rows.matrix),
         watched=prepared.watched,
@@ -134,7 +144,7 @@ def make_task(
         monotone=problem.monotone and problem.monotone + [0] * (rows.matrix.shape[1] - len(problem.monotone)),
         seed=seed,
         threads=threads,
-        binned=prepared.binned,
+        binned=binned,
     )
     return task, Features(prepared.steps, start), output
 

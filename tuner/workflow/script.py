@@ -21,7 +21,7 @@ from tuner.runtime.schema import Column, Schema
 from tuner.store import snapshot
 from tuner.store.aliases import current_holder
 from tuner.store.home import StudyFolder
-from tuner.training.fitting import Prepared, make_task, training_rows
+from tuner.training.fitting import Prepared, hidden_from_trees, make_task, training_rows
 from tuner.training.problem import Problem
 from tuner.training.scoring import Scorer
 from tuner.training.targets import linear_start
@@ -88,6 +88,7 @@ def training_script(study: StudyFolder) -> str:
         ],
         learns=bool(learners),
         is_linear=is_linear,
+        hidden=hidden_from_trees(rows, params),
         weight=run.settings["weight"],
         missing=run.settings["missing_values"],
         metric=scorer.metric,
