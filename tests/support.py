@@ -87,7 +87,7 @@ def unique_name():
 def tune(data, target="y", **settings):
     """A quick, repeatable study under a name of its own."""
     quick = {"name": unique_name(), "trials": 2, "backends": ["lightgbm"], "n_jobs": 1, "cv": 2, "progress": False}
-    return tuner.tune(data, target, **quick | settings)
+    return tuner.tune(data, target, **quick | {"max_rounds": 400} | settings)
 
 
 def dataset(data, target="y", **settings):

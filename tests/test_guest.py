@@ -50,6 +50,7 @@ print(is_tracking_uri_set(), active_run())
     assert python(code, MLFLOW_HTTP_REQUEST_TIMEOUT="77").split() == ["7", "77", "False", "None"]
 
 
+@pytest.mark.slow
 def test_tune_works_in_a_pool_and_in_a_forked_child_after_a_study():
     code = """
 import multiprocessing

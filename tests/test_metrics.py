@@ -1,3 +1,4 @@
+import inspect
 from functools import partial
 
 import numpy as np
@@ -5,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
+from support import problem_of, table
 
+import tuner
 from tuner import TunerError
 from tuner.metrics import METRICS, named_metric, user_metric
 
@@ -70,3 +73,11 @@ def test_a_users_function_is_understood(function, reads, maximise):
 def test_a_function_that_ignores_weights_is_refused():
     with pytest.raises(TunerError, match="sample_weight"):
         user_metric(lambda y, p: 0.0, np.arange(9.0), np.ones(9), None, 1)
+
+
+def test_annotations_that_only_a_type_checker_can_resolve_do_no_harm():
+    def error(y_true: OnlyForTypeCheckers, y_pred):  # noqa: F821
+        return np.abs(y_true - y_pred).mean()
+
+    assert problem_of(table(), metric=error)[0].scorer.metric.name == "error"
+    assert "data" in inspect.signature(tuner.tune).parameters

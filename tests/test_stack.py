@@ -17,7 +17,7 @@ import mlflow
 import numpy as np
 import psutil
 import pytest
-from support import ROOT, TUNER, cli, free_port, mlflow_runs, shell, table, tune, wait_until
+from support import ROOT, TUNER, cli, free_port, mlflow_runs, rmse, shell, stores, table, tune, wait_until
 
 import tuner
 from tuner.store.home import StudyFolder
@@ -130,3 +130,9 @@ def test_a_study_survives_losing_a_worker_the_database_and_mlflow(stack, own_hom
     assert len(children) == sum(result["trials"].values())
     assert all(run.info.status != "RUNNING" for run in [parent, *children])
     assert len(mlflow.pyfunc.load_model("models:/rough@champion").predict(table())) == 700
+
+
+def test_a_cluster_also_trains_the_model_of_new_entities(stack):
+    result = tune(stores(), scheduler=stack.scheduler)
+    score = result.scores["new_store"]
+    assert score.low < rmse(result.model, stores(seed=1, first=100, count=300)) < score.high

@@ -169,6 +169,7 @@ def test_a_failure_to_draw_the_report_costs_no_model(monkeypatch):
     assert "could not be drawn" not in cli("show", result.name).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("journal", ["DELETE", "WAL"])
 def test_a_read_only_store_predicts_and_exports(own_home, tmp_path, journal):
     tune(table(), name="orders")

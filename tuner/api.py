@@ -1,5 +1,8 @@
 """`tuner.tune` and `tuner.load`."""
 
+# Or `inspect.signature` would fail on the result types, which are imported only when needed.
+from __future__ import annotations
+
 import math
 import os
 from pathlib import Path

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -14,7 +14,6 @@ from tuner.errors import TunerError, did_you_mean, redact
 DEFAULT_TIME_BUDGET = 60.0
 MAX_NAME_LENGTH = 100
 TABLE_SETTINGS = ("data", "validation", "test")
-Settings = TypeVar("Settings", bound=BaseModel)
 
 
 def _as_text(value: Any) -> Any:
@@ -141,7 +140,7 @@ def check_name(name: str) -> str:
     return name
 
 
-def validated(kind: type[Settings], settings: dict[str, Any]) -> Settings:
+def validated[Settings: BaseModel](kind: type[Settings], settings: dict[str, Any]) -> Settings:
     try:
         return kind(**settings)
     except ValidationError as error:

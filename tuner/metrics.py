@@ -5,6 +5,7 @@ import math
 import os
 import pkgutil
 import sys
+from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -169,7 +170,7 @@ def user_metric(function: Any, target: Array, weight: Weights, classes: list[Any
     if isinstance(function, str):
         function = _import(function)
     name = getattr(function, "__name__", "custom").strip("<>")
-    parameters = inspect.signature(function).parameters.values()
+    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
     takes_weights = any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters)
     if weight is not None and not takes_weights:
         raise TunerError(f"The rows are weighted, so the metric {name} must take a `sample_weight` argument.")

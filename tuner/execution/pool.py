@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any, Protocol
 
 
 class Pool(Protocol):
@@ -24,7 +22,7 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-def result_or_none(future: Future[Value]) -> Value | None:
+def result_or_none[Value](future: Future[Value]) -> Value | None:
     """None for a job that failed or is not done. One that has not started never will."""
     if future.cancel() or not future.done() or future.exception():
         return None

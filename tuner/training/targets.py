@@ -56,9 +56,8 @@ def linear_start(rows: Rows) -> Linear:
         # One average row of every class, so that a class missing from these rows still gets a margin.
         design = np.vstack([design, np.zeros((rows.n_classes, design.shape[1]))]).astype(np.float32)
         target, weight = np.append(sample.target, np.arange(rows.n_classes)), np.append(weight, [0.5] * rows.n_classes)
+        penalty = max(design.shape[1], 10) / 3
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(C=3 / max(design.shape[1], 10), max_iter=40, tol=1e-3).fit(
-                design, target, weight
-            )
+            model = LogisticRegression(alpha=penalty, max_iter=40, tol=1e-3).fit(design, target, weight)
         coefficients, intercept = model.coef_.T.astype(float), model.intercept_.astype(float)
     return Linear(scaler.columns, scaler.low, scaler.high, scaler.centre, scaler.coefficients @ coefficients, intercept)
