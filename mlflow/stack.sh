@@ -67,7 +67,7 @@ start() {
     scheduler) launch scheduler "$STACK_SCHEDULER_PORT" \
         dask scheduler --host $host --port "$STACK_SCHEDULER_PORT" --no-dashboard --dashboard-address $host:0 ;;
     worker-*) OMP_NUM_THREADS=1 launch "$1" "" dask worker "tcp://$host:$STACK_SCHEDULER_PORT" \
-        --host $host --nthreads 1 --no-dashboard --dashboard-address $host:0 --local-directory . --preload tuner.search.cluster ;;
+        --host $host --nthreads 1 --no-dashboard --dashboard-address $host:0 --local-directory . --preload tuner.execution.cluster ;;
     esac
 }
 
