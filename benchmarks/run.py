@@ -2,11 +2,11 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.tables import WORK, Table, read_tables
 
 CONTESTANTS = Path(__file__).resolve().parent / "contestants"
+PEER_PYTHON = os.environ.get("PEER_PYTHON", "python3.13")  # the latest that AutoGluon runs on
 PEER_PACKAGES = {
     "autogluon": ["autogluon.tabular[lightgbm,xgboost,catboost]==1.6.3", "torch==2.13.0"],  # it calibrates with torch
     "flaml": ["flaml==2.8.0", "lightgbm", "xgboost-cpu<3", "pandas", "scikit-learn", "pyarrow"],
@@ -35,10 +36,9 @@ def interpreter(contestant: str) -> str:
     if contestant not in PEER_PACKAGES:
         return sys.executable
     folder = WORK / "envs" / contestant
-    builder = venv.EnvBuilder(with_pip=True)
-    python = builder.ensure_directories(folder).env_exe
+    python = str(folder / "bin" / "python")
     if not (folder / "installed").exists():
-        builder.create(folder)
+        subprocess.run([PEER_PYTHON, "-m", "venv", folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *PEER_PACKAGES[contestant]], check=True)
         (folder / "installed").touch()
     return python

@@ -82,7 +82,8 @@ class Timetable:
         share = POLICY.fold_share if self.has_model else POLICY.first_fold_share
         seconds = share * (self.ends - now) / folds_to_go
         if not self.has_model:  # folds that grow longer would score better models than the first, which may ship
-            return min(seconds, share * self.budget.total / math.ceil(self.n_folds / self.workers))
+            searching = (1 - POLICY.refit_share) * self.budget.total
+            return min(seconds, share * searching / math.ceil(self.n_folds / self.workers))
         if self.is_length_stated:
             return seconds
         return min(seconds, POLICY.longest_trial * self.trial_seconds / self.n_folds)
