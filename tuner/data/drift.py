@@ -6,7 +6,7 @@ from scipy import special
 
 _PERIODS = 5
 _FALSE_ALARMS = 0.005  # a table: for the level, and again for all inputs together
-_MATERIAL_SHARE = 0.01
+_MATERIAL_SHARE = 0.005  # a period beyond the table strays further than those within it
 
 
 def drift_share(errors: np.ndarray, inputs: np.ndarray, moments: np.ndarray, keys: np.ndarray) -> float:

@@ -53,7 +53,7 @@ def score_of(protocol: Protocol, ensemble: Ensemble, scored: Scored) -> Score:
     if protocol.splits.is_time_ordered and len(protocol.splits.holdout):
         losses = [metric.as_loss(scores[0]), *_fold_losses(problem, ensemble)]
         drift = drift_between([metric.shortfall(loss) for loss in losses])
-    return jackknife.interval(metric, scores, more_rows_gain, drift)
+    return jackknife.interval(metric, scores, more_rows_gain, not protocol.averages_folds, drift)
 
 
 def backtest_scores(protocol: Protocol, refitted: Refitted) -> dict[str, Score]:

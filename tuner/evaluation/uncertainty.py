@@ -81,8 +81,13 @@ class Jackknife:
             half = max(half, min(student(len(by_fold)), _LARGEST_QUANTILE) * _standard_error(by_fold))
         return half
 
-    def interval(self, metric: Metric, scores: np.ndarray, more_rows_gain: float = 0.0, drift: float = 0.0) -> Score:
-        """`more_rows_gain` is the share of the remaining error that the refit's extra rows may remove."""
+    def interval(
+        self, metric: Metric, scores: np.ndarray, more_rows_gain: float = 0.0, is_bias: bool = False, drift: float = 0.0
+    ) -> Score:
+        """`more_rows_gain` is the share of the remaining error that the refit's extra rows may remove.
+
+        It is a bias if one model scored each row. An average of fold models has already had most of that gain.
+        """
         value, half, (lowest, highest) = float(scores[0]), self.half_width(scores), metric.bounds
         shortfall = metric.shortfall(metric.as_loss(value))
         worse = better = half
@@ -91,8 +96,10 @@ class Jackknife:
         if math.isfinite(highest - lowest):
             worse = max(worse, _UNSEEN_ERRORS / self.units - shortfall)
             better = _away_from_a_bound(half, highest - lowest - shortfall)
-        worse = max(worse, shortfall * math.expm1(drift))
-        better = max(math.hypot(better, more_rows_gain * shortfall), -shortfall * math.expm1(-drift))
+        gain = more_rows_gain * shortfall
+        better = better + gain if is_bias else math.hypot(better, gain)
+        worse = math.hypot(worse, shortfall * math.expm1(drift))
+        better = math.hypot(better, shortfall * math.expm1(-drift))
         low, high = (value - worse, value + better) if metric.maximise else (value - better, value + worse)
         return Score(metric.name, value, max(low, lowest), min(high, highest))
 

@@ -43,6 +43,7 @@ class Scored:
 class Protocol(ABC):
     name: ClassVar[str]
     calibrates_on_scored: ClassVar[bool] = True  # whether prediction intervals are made from the scored rows' errors
+    averages_folds: ClassVar[bool] = False  # whether the fold models predict the scored rows together
 
     def __init__(self, data: Dataset, problem: Problem) -> None:
         self.data, self.problem, self.splits = data, problem, problem.splits

@@ -13,6 +13,7 @@ from tuner.training.splits import Fold
 class Holdout(Protocol):
     name = "holdout"
     calibrates_on_scored = False  # the validation rows are more, and leave the holdout to check the intervals
+    averages_folds = True
 
     @cached_property
     def scoring_folds(self) -> list[Fold]:
