@@ -127,7 +127,7 @@ def findings_about(found: Structure, stated: Structure) -> list[Finding]:
         findings.append(Finding("time_order", [found.timeline.name], message))
     elif found.timeline and not stated.timeline:
         message = (
-            f"The target drifts over {found.timeline.name!r}, which makes later rows harder to predict, so the folds "
+            f"The target drifts over {found.timeline.name!r}, so random rows cannot stand for later ones. The folds "
             'and the score run forward in time. If new rows will be like random ones, set time_column = "none".'
         )
         findings.append(Finding("time_order", [found.timeline.name], message))
