@@ -59,6 +59,7 @@ def test_a_bad_study_file(folder, text, message):
     assert not (folder / "home").exists()
 
 
+@pytest.mark.slow
 def test_the_real_command_keeps_stdout_for_results(folder):
     command = [*TUNER, "tune", "orders.csv", "--target", "y", "--trials", "4", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -29,6 +29,7 @@ def python(code, *arguments, **variables):
     return shell(sys.executable, "-c", code, *arguments, env=environment, timeout=120)
 
 
+@pytest.mark.slow
 def test_the_callers_process_is_as_it_was():
     code = """
 import logging, multiprocessing, os, signal, alembic, optuna, polars, sklearn
@@ -74,6 +75,7 @@ print(study(3))
 
 
 @pytest.mark.parametrize("backend", ["lightgbm", "xgboost"])
+@pytest.mark.slow
 def test_threads_predict_and_explain_side_by_side(backend):
     name = tune(table(), backends=[backend], trials=1, space={"encoding": "pairs", "n_estimators": 30}).name
     code = """
@@ -160,6 +162,7 @@ def test_trials_are_stored_without_optunas_private_tables(monkeypatch):
     assert tune(table(), name=first.name, trials=3).trials["run_id"][:2].tolist() == first.trials["run_id"].tolist()
 
 
+@pytest.mark.slow
 def test_a_database_is_made_and_known_without_mlflows_inner_modules(monkeypatch, tmp_path):
     current = schema_versions.known_revisions()[0]
     monkeypatch.setitem(sys.modules, "mlflow.db", None)

@@ -223,6 +223,7 @@ def test_the_callers_mlflow_is_left_alone(pyfunc):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_printed_script_gives_the_single_model(backend, task, space, tmp_path):
     make = awkward if backend == "histgb" else table
     plain = {"encoding": "native", "start": "constant", "derived": "none"}

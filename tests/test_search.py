@@ -228,6 +228,7 @@ def test_ten_rows_run_and_say_how_little_they_tell(task):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "studies").glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_example_studies_run(path):
     done = cli("tune", path, "--trials", 1, "--n-jobs", 1, "--cv", 2)
     assert done.status == 0, done.err

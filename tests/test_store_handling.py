@@ -58,6 +58,7 @@ def test_a_copy_of_the_documented_files_is_whole_and_stands_alone(own_home, monk
     assert same_predictions(as_pyfunc("models:/orders@champion", monkeypatch), result.model)
 
 
+@pytest.mark.slow
 def test_sync_rebuilds_a_deleted_database(own_home, monkeypatch):
     good = tune(table(), name="orders", trials=3)
     trial_model = tuner.load(good.trials["model_uri"][0])
@@ -98,6 +99,7 @@ def test_sync_rebuilds_deleted_artifacts_and_a_deleted_registered_model(own_home
         assert len(as_pyfunc(result.trials["model_uri"][0], monkeypatch).predict(table())) == 700
 
 
+@pytest.mark.slow
 def test_clean_works_after_runs_were_collected(own_home):
     result = tune(table(), name="orders")
     connect().delete_run(result.trials["run_id"][0])
