@@ -30,7 +30,8 @@ from tuner.schedule.costs import Costs
 from tuner.schedule.plan import Plan
 from tuner.search.space import Space
 from tuner.training.ensemble import choose_ensemble
-from tuner.training.fitting import FoldCache, Job, fit
+from tuner.training.fitting import Job, fit
+from tuner.training.folds import FoldCache
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
 from tuner.training.stopping import Stopping
@@ -135,15 +136,18 @@ def draw_candidates(count: int) -> list[dict[str, Any]]:
     return candidates
 
 
-def evaluate(name: str, table: pd.DataFrame, task: str, candidates: list[dict[str, Any]]) -> list[Trial]:
+def evaluate(
+    name: str, table: pd.DataFrame, task: str, candidates: list[dict[str, Any]], plain: bool = False
+) -> list[Trial]:
     """Kept on disk, so that the script resumes."""
-    kept = WORK / "portfolio" / f"{name}.pickle"
+    kept = WORK / ("plain_portfolio" if plain else "portfolio") / f"{name}.pickle"
     trials = pickle.loads(kept.read_bytes()) if kept.exists() else []
     threadpool_limits(1)
     problem, space, costs = prepared(table, task)
     cache, fold = FoldCache(problem), problem.splits.folds[0]
     for candidate in candidates[len(trials) :]:
-        params = space.resolve(space.locate(candidate))
+        proposal = space.locate(candidate)
+        params = space.resolve(space.as_plain(proposal) if plain else proposal)
         params["learning_rate"] = costs.rate(params, len(fold.train), FIT_SECONDS)
         result = fit(cache, Job(params, Stopping(5000, tolerance=1e-4, seconds=4 * FIT_SECONDS), 0, keep_model=False))
         trial = Trial(
@@ -201,6 +205,16 @@ def grown(problems: dict[str, Problem], results: dict[str, list[Trial]], weights
     return chosen
 
 
+def save(kind: str, portfolio: dict[str, list[dict[str, Any]]]) -> None:
+    """With an entry on each line."""
+    kinds = []
+    for name, by_task in (json.loads(OUTPUT.read_text()) | {kind: portfolio}).items():
+        lists = {task: ",\n".join(f"    {json.dumps(each)}" for each in entries) for task, entries in by_task.items()}
+        tasks = ",\n".join(f'  "{task}": [\n{entries}\n  ]' for task, entries in lists.items())
+        kinds.append(f' "{name}": {{\n{tasks}\n }}')
+    OUTPUT.write_text("{\n" + ",\n".join(kinds) + "\n}\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -215,13 +229,12 @@ def main() -> None:
         futures = {name: pool.submit(evaluate, name, *table, candidates) for name, table in tables.items()}
         results = {name: future.result() for name, future in futures.items()}
     problems = {name: prepared(*table)[0] for name, table in tables.items()}
-    sections = []
+    portfolio = {}
     for task in ("regression", "binary", "multiclass"):
         print(task)
         weights = [OWN_TASK_WEIGHT if own == task else 1.0 for _, own in tables.values()]
-        entries = (f"    {json.dumps(candidates[i])}" for i in grown(problems, results, weights, arguments.size))
-        sections.append(f'  "{task}": [\n' + ",\n".join(entries) + "\n  ]")
-    OUTPUT.write_text("{\n" + ",\n".join(sections) + "\n}\n")
+        portfolio[task] = [candidates[place] for place in grown(problems, results, weights, arguments.size)]
+    save("full", portfolio)
 
 
 if __name__ == "__main__":

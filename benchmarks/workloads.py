@@ -20,7 +20,8 @@ from benchmarks.portfolio import prepared
 from studies.generate import deliveries, expected_minutes
 from tuner.metrics import named_metric
 from tuner.schedule.costs import TYPICAL
-from tuner.training.fitting import FoldCache, Job, fit
+from tuner.training.fitting import Job, fit
+from tuner.training.folds import FoldCache
 from tuner.training.splits import Fold
 from tuner.training.stopping import Stopping
 

@@ -9,7 +9,8 @@ from support import unique_name
 from tuner.config import make_config
 from tuner.execution.clock import Clock
 from tuner.guest import quiet_libraries
-from tuner.training.fitting import FoldCache, Job
+from tuner.training.fitting import Job
+from tuner.training.folds import FoldCache
 from tuner.workflow.progress import Listener
 from tuner.workflow.result import Result
 from tuner.workflow.tuning import run_on

@@ -19,7 +19,8 @@ from tuner.data.loading import load_dataset
 from tuner.evaluation.splitting.choice import choose_splits
 from tuner.schedule.plan import Plan
 from tuner.search.space import Space
-from tuner.training.fitting import FoldCache, Job, fit
+from tuner.training.fitting import Job, fit
+from tuner.training.folds import FoldCache
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
 from tuner.training.splits import Fold

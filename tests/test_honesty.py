@@ -10,7 +10,7 @@ import tuner
 from tuner.features.recipes import DERIVED, learn_steps
 from tuner.store import snapshot
 from tuner.store.home import StudyFolder
-from tuner.training.fitting import training_rows
+from tuner.training.folds import training_rows
 
 PLAIN = {"start": "constant", "derived": "none", "extra_trees": False, "loss": "squared"}
 

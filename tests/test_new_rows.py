@@ -11,7 +11,7 @@ from support import city_prices, cli, drifting, kinds, mlflow_runs, problem_of, 
 
 import tuner
 from tuner.features.recipes import learn_steps
-from tuner.training.fitting import training_rows
+from tuner.training.folds import training_rows
 
 
 def untuned_rmse(train, new):

@@ -13,7 +13,8 @@ from tuner.runtime.features import apply_steps
 from tuner.search.limits import member_bytes, predict_ms
 from tuner.store.client import connect
 from tuner.store.databases import open_storage
-from tuner.training.fitting import FoldCache, Job, fit, training_rows
+from tuner.training.fitting import Job, fit
+from tuner.training.folds import FoldCache, training_rows
 from tuner.training.stopping import Stopping
 
 ALL = ["sklearn", "histgb", "xgboost", "lightgbm"]

@@ -5,10 +5,12 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tuner.config import StudyConfig, make_config
+from tuner.config import StudyConfig, UnknownSettingError, make_config
 from tuner.errors import TunerError
 from tuner.execution.clock import Clock
 from tuner.guest import quiet_libraries
@@ -16,6 +18,7 @@ from tuner.schedule.policy import POLICY
 
 if TYPE_CHECKING:
     from tuner.runtime.model import Model
+    from tuner.workflow.progress import Listener
     from tuner.workflow.result import Result
 
 
@@ -29,10 +32,32 @@ def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: An
     """
     if target is not None and not isinstance(target, str | int):
         data, target = _with_target(data, target)
-    return tune_as_set(make_config(data, settings | ({} if target is None else {"target": target})), progress)
+    return tune_as_set(configured(data, settings | ({} if target is None else {"target": target})), progress)
+
+
+def configured(source: Any, settings: dict[str, Any]) -> StudyConfig:
+    try:
+        return make_config(source, settings)
+    except UnknownSettingError as error:
+        from tuner.search.stated import where_it_belongs
+
+        if hint := where_it_belongs(error.setting):
+            raise TunerError(f"There is no setting {error.setting!r}. {hint}") from None
+        raise
 
 
 def tune_as_set(config: StudyConfig, progress: bool, start_up_seconds: float = math.inf) -> Result:
+    with started(config, progress, start_up_seconds) as (clock, listener):
+        with clock.paused():
+            from tuner.workflow.tuning import run_study
+
+        return run_study(config, clock, listener)
+
+
+@contextmanager
+def started(
+    config: StudyConfig, progress: bool, start_up_seconds: float = math.inf
+) -> Iterator[tuple[Clock, Listener]]:
     """`start_up_seconds` is the most that imports and opening the store should add to the budget."""
     from tuner.execution.local import allowing_children, core_count, warm_up
 
@@ -43,9 +68,8 @@ def tune_as_set(config: StudyConfig, progress: bool, start_up_seconds: float = m
             warm_up(0 if config.scheduler else core_count(config.n_jobs))
 
             from tuner.workflow.progress import Listener, Progress
-            from tuner.workflow.tuning import run_study
 
-        return run_study(config, clock, Progress() if progress else Listener())
+        yield clock, Progress() if progress else Listener()
 
 
 def load(model: str | os.PathLike[str], single: bool = False) -> Model:

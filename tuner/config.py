@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from tuner.distributions import as_stated
 from tuner.errors import TunerError, did_you_mean, redact
 
 DEFAULT_TIME_BUDGET = 60.0
@@ -22,6 +23,18 @@ def _as_text(value: Any) -> Any:
 
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else [] if value is None else value
+
+
+def _sampler(value: Any) -> Any:
+    if value not in ("tpe", "random", "grid") and (isinstance(value, type) or not hasattr(value, "sample_relative")):
+        raise ValueError("it must be tpe, random, grid or, in Python, an instance of an Optuna sampler")
+    return value
+
+
+def _pruner(value: Any) -> Any:
+    if value is not None and (isinstance(value, type) or not hasattr(value, "prune")):
+        raise ValueError("it must be an instance of an Optuna pruner; `pruning = false` turns pruning off")
+    return value
 
 
 Name = Annotated[str, BeforeValidator(_as_text)]
@@ -89,9 +102,11 @@ class StudyConfig(Reading):
     max_predict_ms: Positive | None = _setting(None, "the most that 1,000 predictions may take on one core")
     max_model_mb: Positive | None = _setting(None, "the most that the model's files may weigh")
 
-    sampler: Literal["tpe", "random", "grid"] = _setting("tpe", "how configurations are proposed")
-    space: dict[str, Any] = {}
-    candidates: list[dict[str, Any]] = []
+    plain: bool = _setting(False, "search only boosters that their library can train unaided")
+    sampler: Annotated[Any, BeforeValidator(_sampler)] = _setting("tpe", "tpe, random or grid")
+    pruner: Annotated[Any, BeforeValidator(_pruner)] = None
+    space: Annotated[dict[str, Any], BeforeValidator(as_stated)] = {}
+    candidates: Annotated[list[dict[str, Any]], BeforeValidator(as_stated)] = []
     patience: Count | None = _setting(None, "rounds without gain before a fit stops (default: by learning rate)")
     tolerance: Annotated[float, Field(ge=0, lt=1)] = _setting(1e-4, "the relative gain that resets the patience")
     max_rounds: Annotated[int, Field(ge=1, le=100_000)] = _setting(5000, "the cap on n_estimators")
@@ -109,6 +124,10 @@ class StudyConfig(Reading):
         return self.time_budget or (None if self.trials else DEFAULT_TIME_BUDGET)
 
     @property
+    def most_members(self) -> int:
+        return 1 if self.plain else self.max_members
+
+    @property
     def default_name(self) -> str:
         from_file = isinstance(self.data, str | Path)
         stem = re.sub(r"(\.\w+)?\.(gz|bz2|xz|zip|zst)$|\.\w+$", "", Path(self.data).name) if from_file else self.target
@@ -124,11 +143,15 @@ class StudyConfig(Reading):
                 return f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', type(value).__name__)}"
             if key in ("storage", "scheduler") and value:
                 return redact(value)
-            if key == "cv" and not isinstance(value, int | None):
+            if key in ("cv", "sampler", "pruner") and not isinstance(value, int | str | None):
                 return type(value).__name__
             return value if isinstance(value, str | int | float | list | dict | None) else str(value)
 
         return {key: plain(key, value) for key, value in self}
+
+
+class UnknownSettingError(TunerError):
+    setting = ""
 
 
 def check_name(name: str) -> str:
@@ -148,10 +171,13 @@ def validated[Settings: BaseModel](kind: type[Settings], settings: dict[str, Any
         problem = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
     key = str(problem["loc"][0])
     if problem["type"] == "extra_forbidden":
-        raise TunerError(f"There is no setting {key!r}. {did_you_mean(key, kind.model_fields)}")
+        unknown = UnknownSettingError(f"There is no setting {key!r}. {did_you_mean(key, kind.model_fields)}")
+        unknown.setting = key
+        raise unknown
     if problem["type"] == "missing":
         raise TunerError(f"The setting {key!r} is required: {kind.model_fields[key].description}.")
-    raise TunerError(redact(f"The setting {key} cannot be {problem['input']!r}. {problem['msg']}."))
+    reason = problem["msg"].replace("Value error, it", "It")
+    raise TunerError(redact(f"The setting {key} cannot be {problem['input']!r}. {reason}."))
 
 
 def make_config(source: Any, settings: dict[str, Any]) -> StudyConfig:

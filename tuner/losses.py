@@ -13,6 +13,8 @@ class Loss:
     extra: str | None = None  # the parameter that shapes it
 
 
+OWN_LOSS = "own"  # an objective of the library's, or of the user's, that has no shared name and no log link
+
 LOSSES = {
     loss.name: loss
     for loss in (
@@ -24,6 +26,7 @@ LOSSES = {
         Loss("gamma", log_link=True, needs="positive"),
         Loss("tweedie", log_link=True, needs="non_negative", extra="tweedie_power"),
         Loss("log_loss", ("binary", "multiclass"), "probability"),
-        Loss("exponential", ("binary",), "probability"),
+        Loss("exponential", ("binary", "multiclass"), "probability"),
+        Loss(OWN_LOSS, tasks=()),
     )
 }

@@ -5,6 +5,7 @@ import math
 import os
 import pkgutil
 import sys
+import sysconfig
 from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,7 +22,8 @@ Weights = np.ndarray | None
 _EPSILON = np.finfo(float).eps
 _MEAN_LOSSES = ("squared", "huber", "poisson", "tweedie", "gamma")
 _MEDIAN_LOSSES = ("huber", "absolute", "squared", "quantile", "gamma")
-_CLASS_LOSSES = ("log_loss", "exponential")
+CLASS_LOSSES = ("log_loss", "exponential")
+VALUE_LOSSES = (*_MEAN_LOSSES, "absolute", "quantile")
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ def _mcc(y: Array, p: Array, w: Weights) -> float:
     return (right.sum() * total - true @ said) / math.sqrt(spread) if spread > 0 else 0.0
 
 
-_class_score = partial(Metric, maximise=True, losses=_CLASS_LOSSES, bounds=(0, 1))
+_class_score = partial(Metric, maximise=True, losses=CLASS_LOSSES, bounds=(0, 1))
 
 METRICS = {
     metric.name: metric
@@ -146,8 +148,8 @@ METRICS = {
         ),
         Metric("pinball", _pinball, losses=("quantile",), options=("quantile",)),
         Metric("poisson_deviance", _poisson_deviance, losses=("poisson", "tweedie", "gamma"), floor=1e-9),
-        Metric("log_loss", _log_loss, "probabilities", losses=_CLASS_LOSSES),
-        Metric("brier", _brier, "probabilities", losses=_CLASS_LOSSES),
+        Metric("log_loss", _log_loss, "probabilities", losses=CLASS_LOSSES),
+        Metric("brier", _brier, "probabilities", losses=CLASS_LOSSES),
         _class_score("roc_auc", partial(_ranking, _roc_area), "probabilities"),
         _class_score("average_precision", partial(_ranking, _precision_area), "probabilities", options=("positive",)),
         _class_score("accuracy", lambda y, p, w: _mean(y == p.argmax(axis=1), w), "labels"),
@@ -167,17 +169,13 @@ def named_metric(name: str, positive: int = 1, quantile: float = 0.5) -> Metric:
 
 def user_metric(function: Any, target: Array, weight: Weights, classes: list[Any] | None, positive: int) -> Metric:
     """Wrap `function(y_true, y_pred)`. What it reads, and which way is better, are found by trying it."""
-    if isinstance(function, str):
-        function = _import(function)
     name = getattr(function, "__name__", "custom").strip("<>")
     parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
     takes_weights = any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters)
     if weight is not None and not takes_weights:
         raise TunerError(f"The rows are weighted, so the metric {name} must take a `sample_weight` argument.")
     labels = np.array(classes or [])
-    module = inspect.getmodule(function)
-    if module and "site-packages" not in (getattr(module, "__file__", None) or "site-packages"):
-        cloudpickle.register_pickle_by_value(module)  # workers may not be able to import the user's own file
+    send_by_value(function)
 
     def call(reads: str, y: Array, p: Array, w: Weights) -> float:
         if reads == "labels":
@@ -202,13 +200,21 @@ def user_metric(function: Any, target: Array, weight: Weights, classes: list[Any
             reason = one_line(error)
             continue
         if right < wrong or right > wrong:
-            losses = _CLASS_LOSSES if classes else (*_MEAN_LOSSES, "absolute", "quantile")
-            floor = None if classes or _takes_negatives(partial(call, reads), sample) else 1e-9
+            losses = CLASS_LOSSES if classes else VALUE_LOSSES
+            floor = None if classes or takes_negatives(partial(call, reads), sample) else 1e-9
             return Metric(name, partial(call, reads), reads, right > wrong, losses, (-math.inf, math.inf), floor=floor)
     raise TunerError(f"The metric {name} cannot be used: {reason}. It must take (y_true, y_pred) and return a number.")
 
 
-def _takes_negatives(function: Callable[..., float], target: Array) -> bool:
+def send_by_value(code: Any) -> None:
+    """Workers may not be able to import the user's own file."""
+    module = inspect.getmodule(code)
+    path = getattr(module, "__file__", None)
+    if module and path and "site-packages" not in path and not path.startswith(sysconfig.get_path("stdlib")):
+        cloudpickle.register_pickle_by_value(module)
+
+
+def takes_negatives(function: Callable[..., float], target: Array) -> bool:
     try:
         with np.errstate(all="ignore"):
             return math.isfinite(function(target, np.full(len(target), -2.0), None))
@@ -216,7 +222,7 @@ def _takes_negatives(function: Callable[..., float], target: Array) -> bool:
         return target.min() < 0
 
 
-def _import(path: str) -> Any:
+def imported(path: str) -> Any:
     sys.path.append(os.getcwd())
     try:
         return pkgutil.resolve_name(path)

@@ -1,5 +1,6 @@
 """What a backend declares and does. Early stopping, pruning and deadlines are decided outside it."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -16,14 +17,15 @@ AfterRound = Callable[[Callable[[], np.ndarray]], bool]
 Trees = Callable[[int], Booster]
 
 TREE_PARAMETERS = frozenset({"max_depth", "max_leaves", "subsample", "min_samples_leaf", "max_features", "l2"})
+_KEPT_BINNINGS = 8
 
 
 @dataclass(frozen=True)
 class Task:
-    features: np.ndarray  # float32, NaN where missing
-    target: np.ndarray  # class codes, or values scaled to about one
-    start: np.ndarray  # the margins to boost from, rows × outputs
-    watched: np.ndarray  # rows to report on; there may be none
+    features: Any  # float32 with NaN where missing, or whatever matrix a user's pipeline gives
+    target: np.ndarray  # class codes or values
+    start: np.ndarray  # the margins to boost from, rows × outputs; zero in a plain fit, where the library chooses
+    watched: Any  # rows to report on; there may be none
     watched_start: np.ndarray
     n_classes: int = 0
     weight: np.ndarray | None = None
@@ -32,6 +34,20 @@ class Task:
     seed: int = 0
     threads: int = 1
     binned: dict[Any, Any] = field(default_factory=dict)  # lasts as long as these features are in use
+    is_plain: bool = False
+    natives: Params = field(default_factory=dict)  # the library's own parameters, which overrule the shared ones
+    spread: float = 1.0  # the target's standard deviation
+    curvature: float = 1.0  # of the loss at an average row, beside that under a target and weights of about one
+    level_ranks: dict[int, np.ndarray] = field(default_factory=dict)  # by column, each code's place in sorted order
+    pools: dict[int, int] = field(default_factory=dict)  # by column, the code of its rare levels
+
+    def bins(self, key: Any, make: Callable[[], Any]) -> Any:
+        """A library's binned form of the features, made once for each of the latest keys."""
+        if key not in self.binned:
+            if len(self.binned) >= _KEPT_BINNINGS:
+                del self.binned[next(iter(self.binned))]
+            self.binned[key] = make()
+        return self.binned[key]
 
     def with_every_class(self) -> Task:
         """For libraries that refuse a class with no rows: a copy of the first row stands in for each."""
@@ -49,12 +65,47 @@ class Task:
         )
 
 
+@dataclass(frozen=True)
+class Library:
+    """A library's scikit-learn classes, and how it names things."""
+
+    regressor: str
+    classifier: str
+    names: dict[str, str]  # shared parameter: the library's
+    rounds: str = "n_estimators"
+    objective: str = "objective"
+    # Objectives beside those in `Backend.losses`, each with the loss whose link it has.
+    objectives: dict[str, str] = field(default_factory=dict)
+    lists: dict[str, int] = field(default_factory=dict)  # parameters with values by column, and how deeply nested
+    own_stopping: Params = field(default_factory=dict)  # what turns its own early stopping off
+    refused: dict[str, str] = field(default_factory=dict)  # parameters that a study cannot have, with the reason
+    bad_name_characters: str = ""  # in a column's name
+    reads_categories: bool = True  # of pandas' category type
+    reads_text: bool = False
+    reads_missing: bool = True
+    keeps_32_bits: bool = False  # of each feature
+    reads_labels: bool = True  # or only the numbers from 0
+    ignores_rare_levels: bool = False
+    most_levels: int | None = None
+
+    def class_path(self, is_classifier: bool) -> str:
+        return self.classifier if is_classifier else self.regressor
+
+    def defaults(self, is_classifier: bool) -> Params:
+        return pkgutil.resolve_name(self.class_path(is_classifier))().get_params()
+
+
 class Backend(ABC):
     losses: ClassVar[dict[str, str]]  # shared name: the library's
+    added_losses: ClassVar[tuple[str, ...]] = ()  # that it has only through gradients of ours
+    two_class_losses: ClassVar[tuple[str, ...]] = ()  # that it lacks for more classes
     parameters: ClassVar[frozenset[str]]  # the shared parameters that it has
-    estimators: ClassVar[tuple[str, str] | None] = None  # its own scikit-learn regressor and classifier
+    library: ClassVar[Library | None] = None  # None if no class of a library repeats its fits
+    fixed_natives: ClassVar[Params] = {}  # unless the study states them
+    category_natives: ClassVar[dict[str, tuple[Any, ...]]] = {}  # searched where it splits on categories
+    unlisted_fractions: ClassVar[tuple[str, ...]] = ()  # parameters whose defaults do not show that they are such
     monotone_losses: ClassVar[tuple[str, ...]] = ()  # the losses under which it keeps monotone constraints
-    native_categories: ClassVar[bool] = False
+    native_categories: ClassVar[bool] = False  # outside plain fits too
     any_start: ClassVar[bool] = True  # False if it can only boost from a constant
     cell_seconds: ClassVar[float]  # a first guess at one tree's cost per row, feature and level of depth
     leaf_seconds: ClassVar[float]  # and per leaf, besides scanning bins
@@ -68,10 +119,54 @@ class Backend(ABC):
     def boost(self, task: Task, params: Params, after_round: AfterRound) -> Trees:
         """Add rounds until `after_round` says stop, which it does by `params["n_estimators"]`."""
 
-    def settings(self, task: Task, params: Params) -> Params:
-        """`params` as keyword arguments of the library's own scikit-learn class."""
+    def translated(self, task: Task, params: Params) -> Params:
+        """The shared parameters in the library's names and the task's units."""
         raise NotImplementedError
+
+    def settings(self, task: Task, params: Params) -> Params:
+        """Keyword arguments of the library's own scikit-learn class, but for the rounds and the categories."""
+        if params.get("verbatim"):  # the shared parameters then only describe the library's own
+            return {"learning_rate": params["learning_rate"]} | task.natives
+        return self.translated(task, params) | task.natives
+
+    def category_settings(self, places: list[int], width: int) -> Params:
+        """What tells the class that these columns of numbers are codes of categories."""
+        return {}
+
+    def frame_settings(self, names: list[Any]) -> Params:
+        """What it needs to read these columns of a DataFrame as categories."""
+        return {}
+
+    def intercept(self, booster: Booster) -> np.ndarray | float:
+        """What a plain fit adds to its trees' margins."""
+        return 0.0
+
+    def native_names(self) -> dict[str, str]:
+        """Each name that the library takes, with the one that is used for it here."""
+        if self.library is None:
+            return {}
+        return {name: name for is_classifier in (False, True) for name in self.library.defaults(is_classifier)}
+
+    def fractions(self) -> set[str]:
+        """Those of its parameters that are not whole numbers."""
+        defaults = self.library.defaults(is_classifier=False) if self.library else {}
+        return {*self.unlisted_fractions, *(name for name, value in defaults.items() if isinstance(value, float))}
+
+    def can_stop_early(self, natives: Params) -> bool:
+        """False if later rounds change earlier trees."""
+        return True
 
 
 def renamed(params: Params, names: dict[str, str]) -> Params:
     return {theirs: params[ours] for ours, theirs in names.items() if ours in params}
+
+
+def rounded(value: float) -> float:
+    """To as many digits as are worth pasting."""
+    return float(f"{value:.4g}")
+
+
+def in_units(task: Task, params: Params) -> Params:
+    """Shared parameters are stated for a target and weights of about one."""
+    factors = {"l2": task.curvature, "huber_delta": task.spread}
+    return params | {name: rounded(params[name] * by) for name, by in factors.items() if name in params and by != 1}

@@ -32,7 +32,7 @@ class CatBoost(Backend):
     parameters = frozenset({"max_depth", "subsample", "max_features", "l2", "max_bins"})
     cell_seconds, leaf_seconds = 0.8e-9, 5e-6
 
-    def settings(self, task: Task, params: Params) -> Params:
+    def translated(self, task: Task, params: Params) -> Params:
         loss = "MultiClass" if task.n_classes > 2 else self.losses[params["loss"]]
         return renamed(params, _NAMES) | {
             "loss_function": loss + "".join(f":{name}={value}" for name, value in renamed(params, _SHAPES).items()),

@@ -1,10 +1,24 @@
-from typing import ClassVar
+from functools import cache
+from typing import Any, ClassVar
 
 import lightgbm
 import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
 
-from tuner.backends.base import TREE_PARAMETERS, AfterRound, Backend, Params, Task, Trees, renamed
-from tuner.losses import LOSSES
+from tuner.backends.base import (
+    TREE_PARAMETERS,
+    AfterRound,
+    Backend,
+    Library,
+    Params,
+    Task,
+    Trees,
+    in_units,
+    renamed,
+    rounded,
+)
+from tuner.backends.objectives import gradients_of
+from tuner.losses import LOSSES, OWN_LOSS
 from tuner.runtime.boosters import LightGBMBooster
 
 _NAMES = {
@@ -23,6 +37,44 @@ _NAMES = {
     "quantile": "alpha",
     "tweedie_power": "tweedie_variance_power",
 }
+_SQUARED = ("regression", "regression_l2", "mean_squared_error", "mse", "l2_root", "root_mean_squared_error", "rmse")
+_CHANGES_OUTPUT = "it changes how the trees' sum becomes a prediction"
+_LIBRARY = Library(
+    "lightgbm.LGBMRegressor",
+    "lightgbm.LGBMClassifier",
+    _NAMES,
+    objectives=dict.fromkeys(_SQUARED, "squared")
+    | dict.fromkeys(("regression_l1", "mean_absolute_error", "mae"), "absolute")
+    | dict.fromkeys(("multiclass", "softmax", "cross_entropy", "xentropy"), "log_loss")
+    | dict.fromkeys(("fair", "mape", "mean_absolute_percentage_error"), OWN_LOSS),
+    lists={"interaction_constraints": 2, "categorical_column": 1, "class_weight": 0}
+    | dict.fromkeys(("monotone_constraints", "feature_contri", "max_bin_by_feature"), 1)
+    | dict.fromkeys(("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"), 1),
+    own_stopping={"early_stopping_round": None},
+    refused={
+        "reg_sqrt": _CHANGES_OUTPUT,
+        "sigmoid": _CHANGES_OUTPUT,
+        "categorical_column": "`types` says which columns are categories",
+    },
+    bad_name_characters='[]{}:,"',
+    ignores_rare_levels=True,
+)
+_BINNED_ROWS = 40_000
+_SMALL_TABLE_ROWS = 500
+_LEAST_CURVATURE = 1e-3  # of a leaf, by default
+_WRAPPERS_OWN = ("class_weight", "importance_type", "categorical_column", "n_jobs", "early_stopping_round")
+# These leave the bins as they are.
+_OF_TREES = {
+    *_NAMES.values(),
+    "objective",
+    "num_class",
+    "min_child_weight",
+    "reg_alpha",
+    "min_split_gain",
+    "subsample_freq",
+}
+_OF_TREES |= {"cat_smooth", "cat_l2", "min_data_per_group", "max_cat_to_onehot", "max_cat_threshold"}
+_OF_TREES -= {"max_bin"}
 
 
 class LightGBM(Backend):
@@ -36,63 +88,116 @@ class LightGBM(Backend):
         "tweedie": "tweedie",
         "log_loss": "binary",
     }
+    added_losses = ("exponential",)
     parameters = TREE_PARAMETERS | {"split_features", "smoothing", "extra_trees", "max_bins"}
-    estimators = ("lightgbm.LGBMRegressor", "lightgbm.LGBMClassifier")
+    library = _LIBRARY
+    category_natives: ClassVar = {
+        "cat_smooth": (10.0, 2.0, 40.0, 150.0),
+        "min_data_per_group": (100, 25, 5),
+        "max_cat_to_onehot": (4, 16, 64),
+    }
+    unlisted_fractions = (
+        *("cat_smooth", "cat_l2", "path_smooth", "scale_pos_weight", "max_delta_step", "alpha", "fair_c"),
+        *("linear_lambda", "tweedie_variance_power", "monotone_penalty", "feature_fraction_bynode", "drop_rate"),
+    )
     monotone_losses = ("squared", "huber", "poisson", "gamma", "tweedie", "log_loss")
     native_categories = True
     cell_seconds, leaf_seconds = 0.3e-9, 3e-6
 
-    def settings(self, task: Task, params: Params) -> Params:
-        settings = renamed(params, _NAMES) | {
-            "objective": self.losses[params["loss"]],
-            "subsample_freq": 1,  # without it, subsample does nothing
-            "random_state": task.seed,
-            "data_random_seed": 0,
-            "subsample_for_bin": 40_000,
-            "feature_pre_filter": False,  # so that one binning serves every leaf size
-            "force_col_wise": True,
-            "verbose": -1,
-        }
-        if len(task.target) < 500:  # the defaults would leave a small table no split to make
+    def translated(self, task: Task, params: Params) -> Params:
+        settings = {"objective": self.losses.get(params["loss"])} | renamed(in_units(task, params), _NAMES)
+        settings["subsample_freq"] = 1  # without it, subsample does nothing
+        if task.curvature != 1:
+            settings["min_child_weight"] = rounded(_LEAST_CURVATURE * task.curvature)
+        if len(task.target) < _SMALL_TABLE_ROWS:  # the defaults would leave a small table no split to make
             settings |= {"min_data_in_bin": 1, "min_data_per_group": 3, "cat_smooth": 2}
+        if len(task.target) > _BINNED_ROWS:
+            settings["subsample_for_bin"] = _BINNED_ROWS
         if task.n_classes > 2:
             # A class that is nearly learned has almost no curvature, and an unbounded step would overshoot.
-            settings |= {"objective": "multiclass", "num_class": task.n_classes, "max_delta_step": 4.0}
-        return settings | ({"monotone_constraints": task.monotone} if task.monotone else {})
+            settings |= {"objective": "multiclass", "max_delta_step": 4.0}
+        if task.monotone:
+            settings["monotone_constraints"] = task.monotone
+        # Without the filter, one binning serves every leaf size.
+        return settings | {"feature_pre_filter": False, "random_state": task.seed, "verbose": -1}
+
+    def category_settings(self, places: list[int], width: int) -> Params:
+        return {"categorical_column": places}  # under its main name, the class warns that it is ignored
+
+    def native_names(self) -> dict[str, str]:
+        return _native_names()
+
+    def can_stop_early(self, natives: Params) -> bool:
+        return natives.get("boosting_type") != "dart"
 
     def boost(self, task: Task, params: Params, after_round: AfterRound) -> Trees:
-        settings = self.settings(task, params) | {"num_threads": task.threads, "metric": "None"}
-        key = "lightgbm", params["max_bins"]
-        if key not in task.binned:
-            binning = {
-                name: value for name, value in settings.items() if name not in _NAMES.values() or name == "max_bin"
-            }
-            rows = lightgbm.Dataset(
-                task.features, task.target, weight=task.weight, categorical_feature=task.categorical, params=binning
-            )
-            watched = (
-                rows.create_valid(task.watched, np.zeros(len(task.watched)), params=binning)
-                if len(task.watched)
-                else None
-            )
-            task.binned[key] = rows.construct(), watched and watched.construct()
-        rows, watched = task.binned[key]
-        booster = lightgbm.Booster(settings, rows.set_label(task.target).set_init_score(task.start.ravel("F")))
+        stated = self.settings(task, params)
+        settings = {name: value for name, value in stated.items() if name not in _WRAPPERS_OWN and value is not None}
+        settings |= {"num_threads": task.threads, "metric": "None", "verbose": -1}
+        settings.setdefault("force_col_wise", not settings.get("force_row_wise"))
+        settings.setdefault("objective", {0: "l2", 2: "binary"}.get(task.n_classes, "multiclass"))
+        if task.n_classes > 2:
+            settings["num_class"] = task.n_classes
+        weight = task.weight
+        if stated.get("class_weight") is not None and task.n_classes:
+            weight = compute_sample_weight(stated["class_weight"], task.target) * (1 if weight is None else weight)
+        gradients = gradients_of(task, params, settings["objective"], weight)
+        if gradients:
+            settings["objective"] = "none"
+
+        binning = {name: value for name, value in settings.items() if name not in _OF_TREES}
+        if settings.get("feature_pre_filter", True) and "min_child_samples" in settings:
+            binning["min_child_samples"] = settings["min_child_samples"]
+        categorical = stated.get("categorical_column") or task.categorical
+        key = "lightgbm", task.is_plain, repr([binning, categorical, stated.get("class_weight")])
+        rows, watched = task.bins(key, lambda: _binned(task, weight, categorical, binning))
+        rows.set_label(task.target)
+        if not task.is_plain:
+            rows.set_init_score(task.start.ravel("F"))
+        booster = lightgbm.Booster(settings, rows)
         if watched is not None:
-            booster.add_valid(watched.set_init_score(task.watched_start.ravel("F")), "watched")
+            if not task.is_plain:
+                watched.set_init_score(task.watched_start.ravel("F"))
+            booster.add_valid(watched, "watched")
 
         def margins() -> np.ndarray:
             # A custom evaluation is the one public way to the running predictions, and they come through the link.
             seen = []
             booster.eval_valid(lambda predictions, _: seen.append(predictions) or ("", 0.0, False))  # type: ignore[func-returns-value]
-            values = seen[0].reshape(len(task.watched), -1)
+            values = seen[0].reshape(len(task.watched_start), -1)
+            if gradients or not (task.n_classes or LOSSES[params["loss"]].log_link):
+                return values
             if task.n_classes == 2:
                 values = values / np.maximum(1 - values, 1e-16)
-            return np.log(np.maximum(values, 1e-300)) if task.n_classes or LOSSES[params["loss"]].log_link else values
+            return np.log(np.maximum(values, 1e-300))
 
         trees_by_round = [0]  # a round that finds no split adds no tree
         while True:
-            booster.update()
+            booster.update(fobj=gradients)
             trees_by_round.append(booster.current_iteration())
             if after_round(margins):
                 return lambda rounds: LightGBMBooster(booster.model_to_string(max(trees_by_round[rounds], 1)).encode())
+
+
+def _binned(task: Task, weight: np.ndarray | None, categorical: list[Any], binning: Params) -> tuple[Any, Any]:
+    features = task.features
+    if task.is_plain and task.pools:  # given the rare levels themselves, the library would count them as missing
+        features = features.copy()
+        for place, code in task.pools.items():
+            features[features[:, place] == code, place] = np.nan
+    rows = lightgbm.Dataset(features, task.target, weight=weight, categorical_feature=categorical, params=binning)
+    if not len(task.watched_start):
+        return rows.construct(), None
+    watched = rows.create_valid(task.watched, np.zeros(len(task.watched_start)), params=binning)
+    return rows.construct(), watched.construct()
+
+
+@cache
+def _native_names() -> dict[str, str]:
+    """The library has many names for each parameter. Its scikit-learn class's own is used, where it has one."""
+    preferred = {*_LIBRARY.defaults(is_classifier=True), "categorical_column", "verbose"}
+    names = {name: name for name in preferred}
+    for main, aliases in lightgbm.basic._ConfigAliases._get_all_param_aliases().items():
+        used = next((alias for alias in aliases if alias in preferred), main)
+        names |= dict.fromkeys([main, *aliases], used)
+    return names

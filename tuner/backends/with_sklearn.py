@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import sklearn
 from sklearn import ensemble
 
-from tuner.backends.base import TREE_PARAMETERS, AfterRound, Backend, Params, Task, Trees, renamed
+from tuner.backends.base import TREE_PARAMETERS, AfterRound, Backend, Library, Params, Task, Trees, in_units, renamed
 from tuner.backends.tree_text import Nodes, as_booster, regression_tree, without_missing
+from tuner.runtime.boosters import LightGBMBooster, recoded
 
 _NAMES = {
     "learning_rate": "learning_rate",
@@ -19,6 +22,9 @@ _NAMES = {
     "min_samples_leaf": "min_samples_leaf",
     "max_features": "max_features",
 }
+_EXACT_NAMES = _NAMES | {"subsample": "subsample", "quantile": "alpha", "huber_delta": "alpha"}
+_HISTOGRAM_NAMES = _NAMES | {"l2": "l2_regularization", "quantile": "quantile", "max_bins": "max_bins"}
+_MOST_BINS = 255
 
 
 def _without_empty_columns(features: np.ndarray) -> np.ndarray:
@@ -36,43 +42,62 @@ class Exact(Backend):
         "exponential": "exponential",
     }
     parameters = TREE_PARAMETERS - {"l2"}
-    estimators = ("sklearn.ensemble.GradientBoostingRegressor", "sklearn.ensemble.GradientBoostingClassifier")
+    library = Library(
+        "sklearn.ensemble.GradientBoostingRegressor",
+        "sklearn.ensemble.GradientBoostingClassifier",
+        _EXACT_NAMES,
+        objective="loss",
+        own_stopping={"n_iter_no_change": None},
+        refused={"init": "`start` says what is boosted from"},
+        reads_categories=False,
+        reads_missing=False,
+        keeps_32_bits=True,
+    )
+    two_class_losses = ("exponential",)
     any_start = False
     cell_seconds, leaf_seconds = 25e-9, 30e-6
 
-    def settings(self, task: Task, params: Params) -> Params:
-        settings = renamed(params, _NAMES | {"subsample": "subsample", "quantile": "alpha"})
+    def translated(self, task: Task, params: Params) -> Params:
+        settings = {"loss": self.losses.get(params["loss"])} | renamed(params, _EXACT_NAMES)
         if "huber_delta" in params:  # its threshold is a quantile of the residuals; take them as normal
-            settings["alpha"] = min(math.erf(params["huber_delta"] / math.sqrt(2)), 0.999)
-        return settings | {"loss": self.losses[params["loss"]], "random_state": task.seed}
+            settings["alpha"] = round(min(math.erf(params["huber_delta"] / math.sqrt(2)), 0.999), 4)
+        return settings | {"random_state": task.seed}
 
     def boost(self, task: Task, params: Params, after_round: AfterRound) -> Trees:
         task = task.with_every_class()
         kind = ensemble.GradientBoostingClassifier if task.n_classes else ensemble.GradientBoostingRegressor
-        model = kind(n_estimators=params["n_estimators"], **self.settings(task, params))
-        features, watched, rate = without_missing(task.features), without_missing(task.watched), params["learning_rate"]
-        from_trees = np.zeros(task.watched_start.shape)
-
-        @cache
-        def own_start() -> np.ndarray:
-            if not task.n_classes:
-                return model.init_.predict(features[:1]).astype(float)
-            logs = np.log(model.init_.predict_proba(features[:1])[0])
-            if task.n_classes > 2:
-                return logs - logs.mean()
-            return np.diff(logs) / (2 if params["loss"] == "exponential" else 1)
+        own = {"n_estimators": params["n_estimators"], "n_iter_no_change": None, "verbose": 0}
+        model = kind(**self.settings(task, params) | own)
+        ranks = task.level_ranks if task.is_plain else {}  # as scikit-learn's ordinal encoder numbers the levels
+        features, watched = (without_missing(recoded(rows, ranks)) for rows in (task.features, task.watched))
+        watched = watched.astype(np.float32)
+        to_log_odds = 2 if params["loss"] == "exponential" else 1  # under which it fits half of them
+        rate, from_trees = to_log_odds * params["learning_rate"], np.zeros(task.watched_start.shape)
+        starts: list[np.ndarray] = []
 
         def monitor(number: int, *_: Any) -> bool:
-            for output, tree in enumerate(model.estimators_[number] if len(watched) else []):
-                from_trees[:, output] += rate * tree.tree_.predict(watched).ravel()
-            return after_round(lambda: own_start() + from_trees)
+            if len(from_trees):
+                starts[:] = starts or [_start_of(model, watched, task.n_classes)]
+                for output, tree in enumerate(model.estimators_[number]):
+                    from_trees[:, output] += rate * tree.tree_.predict(watched).ravel()
+            return after_round(lambda: starts[0] + from_trees)
 
         model.fit(features, task.target, task.weight, monitor=monitor)
         return lambda rounds: as_booster(
-            [[regression_tree(tree, rate) for tree in trees] for trees in model.estimators_[:rounds]],
+            [[regression_tree(tree, rate, ranks) for tree in trees] for trees in model.estimators_[:rounds]],
             features.shape[1],
-            own_start() - task.start[0],
+            _start_of(model, features[:1], task.n_classes)[0] - task.start[0],
         )
+
+
+def _start_of(model: Any, rows: Any, n_classes: int) -> np.ndarray:
+    """Rows × outputs."""
+    if model.init_ == "zero":
+        return np.zeros((rows.shape[0], 1))
+    if not n_classes:
+        return model.init_.predict(rows).astype(float).reshape(-1, 1)
+    logs = np.log(model.init_.predict_proba(rows))
+    return logs - logs.mean(axis=1, keepdims=True) if n_classes > 2 else np.diff(logs)
 
 
 class Histogram(Backend):
@@ -85,7 +110,18 @@ class Histogram(Backend):
         "log_loss": "log_loss",
     }
     parameters = TREE_PARAMETERS - {"subsample"} | {"max_bins"}
-    estimators = ("sklearn.ensemble.HistGradientBoostingRegressor", "sklearn.ensemble.HistGradientBoostingClassifier")
+    library = Library(
+        "sklearn.ensemble.HistGradientBoostingRegressor",
+        "sklearn.ensemble.HistGradientBoostingClassifier",
+        _HISTOGRAM_NAMES,
+        rounds="max_iter",
+        objective="loss",
+        lists={"interaction_cst": 2, "monotonic_cst": 1, "categorical_features": 1, "class_weight": 0},
+        own_stopping={"early_stopping": False},
+        refused={"categorical_features": "`types` says which columns are categories"},
+        reads_text=True,
+        most_levels=_MOST_BINS,
+    )
     monotone_losses = ("squared", "poisson", "gamma", "log_loss")
     any_start = False
     cell_seconds, leaf_seconds = 0.6e-9, 45e-6
@@ -106,35 +142,61 @@ class Histogram(Backend):
             reported.clear()
         return None if reported else f"cannot read the trees of scikit-learn {sklearn.__version__}"
 
-    def settings(self, task: Task, params: Params) -> Params:
-        return renamed(params, _NAMES | {"l2": "l2_regularization", "quantile": "quantile"}) | {
-            "loss": self.losses[params["loss"]],
-            "max_bins": min(params["max_bins"], 255),
-            "monotonic_cst": task.monotone or None,
-            "early_stopping": False,
-            "random_state": task.seed,
-        }
+    def translated(self, task: Task, params: Params) -> Params:
+        settings = {"loss": self.losses.get(params["loss"])} | renamed(in_units(task, params), _HISTOGRAM_NAMES)
+        # A category needs a bin for each level.
+        levels = [len(task.level_ranks[place]) for place in task.categorical if place in task.level_ranks]
+        settings["max_bins"] = min(max([params.get("max_bins", _MOST_BINS), *levels]), _MOST_BINS)
+        if task.monotone:
+            settings["monotonic_cst"] = task.monotone
+        return settings | {"early_stopping": False, "random_state": task.seed}
+
+    def category_settings(self, places: list[int], width: int) -> Params:
+        return {"categorical_features": places}
+
+    def frame_settings(self, names: list[Any]) -> Params:
+        return {"categorical_features": names}
 
     def boost(self, task: Task, params: Params, after_round: AfterRound) -> Trees:
         task = task.with_every_class()
         kind = ensemble.HistGradientBoostingClassifier if task.n_classes else ensemble.HistGradientBoostingRegressor
-        model = kind(max_iter=params["n_estimators"], **self.settings(task, params) | {"early_stopping": True})
+        own = {"max_iter": params["n_estimators"], "early_stopping": True, "scoring": "loss", "verbose": 0}
+        model = kind(**{"categorical_features": task.categorical or None} | self.settings(task, params) | own)
 
         # It has no per-round callback. Its own stopping check runs before the first round and after each one.
         def check(raw_predictions_val: np.ndarray, **_: Any) -> bool:
             return bool(model._predictors) and after_round(lambda: raw_predictions_val)
 
         model._check_early_stopping_loss = check
-        features = _without_empty_columns(task.features)
-        watched = task.watched if len(task.watched) else features[:1]
+        codes = {place: _within_bins(task.level_ranks[place]) for place in task.categorical if task.level_ranks}
+        features = _without_empty_columns(recoded(task.features, codes))
+        watched = recoded(task.watched, codes) if len(task.watched_start) else features[:1]
         model.fit(features, task.target, task.weight, X_val=watched, y_val=np.full(len(watched), task.target.max()))
-        return lambda rounds: as_booster(
-            [[_histogram_tree(tree.nodes) for tree in trees] for trees in model._predictors[:rounds]],
-            features.shape[1],
-            model._baseline_prediction[0] - task.start[0],
-        )
+
+        def cut(rounds: int) -> LightGBMBooster:
+            order = [*codes, *(place for place in range(features.shape[1]) if place not in codes)]  # as it has them
+            bins = {place: pd.Index(np.unique(features[:, place])).get_indexer(each) for place, each in codes.items()}
+            trees = [[_histogram_tree(tree, order, bins) for tree in each] for each in model._predictors[:rounds]]
+            return as_booster(trees, features.shape[1], model._baseline_prediction[0] - task.start[0])
+
+        return cut
 
 
-def _histogram_tree(nodes: np.ndarray) -> Nodes:
+def _within_bins(ranks: np.ndarray) -> np.ndarray:
+    """The commonest levels have the lowest codes. They keep their sorted order, and the rest share the last bin."""
+    if len(ranks) <= _MOST_BINS:
+        return ranks
+    kept = np.argsort(np.argsort(ranks[: _MOST_BINS - 1]))
+    return np.append(kept, [len(kept)] * (len(ranks) - len(kept)))
+
+
+def _histogram_tree(tree: Any, order: list[int], bins: dict[int, np.ndarray]) -> Nodes:
+    """`bins` has, for each category, the bin of each code; -1 for one that training never saw."""
     fields = ("left", "right", "feature_idx", "num_threshold", "missing_go_to_left", "value", "count", "gain")
-    return Nodes(nodes["is_leaf"].astype(bool), *(nodes[name] for name in fields))
+    nodes = Nodes(tree.nodes["is_leaf"].astype(bool), *(tree.nodes[name] for name in fields))
+    nodes = replace(nodes, feature=np.array(order)[nodes.feature])
+    for node in np.flatnonzero(tree.nodes["is_categorical"].astype(bool) & ~nodes.is_leaf):
+        words = tree.raw_left_cat_bitsets[tree.nodes["bitset_idx"][node]]
+        goes_left = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
+        nodes.left_levels[int(node)] = np.append(goes_left, nodes.missing_left[node])[bins[nodes.feature[node]]] > 0
+    return nodes

@@ -10,7 +10,7 @@ from typing import Any, get_origin
 
 from tuner import api
 from tuner.cli import overview
-from tuner.config import Reading, StudyConfig, check_name, make_config, validated
+from tuner.config import Reading, StudyConfig, check_name, validated
 from tuner.errors import TunerError, redact
 from tuner.store.home import StudyFolder, study_names
 
@@ -48,7 +48,7 @@ def _studies(arguments: Namespace) -> list[StudyFolder]:
 
 
 def tune(arguments: Namespace) -> None:
-    config = make_config(arguments.source, _settings(arguments, StudyConfig))
+    config = api.configured(arguments.source, _settings(arguments, StudyConfig))
     start_up = _START_UP_SECONDS + _NEW_STORE_SECONDS * (not study_names())
     result = api.tune_as_set(config, not arguments.quiet, start_up)
     _answer(arguments, result.summary, result)
@@ -113,13 +113,18 @@ def list_studies(arguments: Namespace) -> None:
 
 def show(arguments: Namespace) -> None:
     study = StudyFolder.existing(arguments.study)
-    if arguments.code:
-        from tuner.workflow.script import training_script
-
-        code = training_script(study)
-        _answer(arguments, {"code": code}, code)
+    if not (arguments.code or arguments.params):
+        if arguments.backend:
+            raise TunerError("--backend goes with --params or --code.")
+        _answer(arguments, *overview.of_study(study))
         return
-    _answer(arguments, *overview.of_study(study))
+    from tuner.workflow.handover import stored_booster, stored_script
+
+    if arguments.params:
+        print_json(stored_booster(study, arguments.backend).native_params())
+    else:
+        code = stored_script(study, arguments.backend)
+        _answer(arguments, {"code": code}, code)
 
 
 def promote(arguments: Namespace) -> None:

@@ -82,11 +82,13 @@ def build_parser() -> tuple[_Parser, dict[str, _Parser]]:
     export = add("export", "write the champion as an importable folder")
     export.add_argument("folder", metavar="DIR")
     for command in (predict, export):
-        command.add_argument("--single", action="store_true", help="use the best single booster")
+        command.add_argument("--single", action="store_true", help="use the best plain booster")
     add("list", "list the studies", study=None)
-    add("show", "show a study's result and versions").add_argument(
-        "--code", action="store_true", help="print a script that trains the best configuration"
-    )
+    show = add("show", "show a study's result and versions")
+    instead = show.add_mutually_exclusive_group()
+    instead.add_argument("--params", action="store_true", help="print the best plain booster's own parameters, as JSON")
+    instead.add_argument("--code", action="store_true", help="print a script that trains it")
+    show.add_argument("--backend", metavar="B", help="that backend's best, in place of the single model")
     add("promote", "move @champion to a version").add_argument("version", metavar="VERSION", type=int)
     add("sync", "check MLflow, and copy to it whatever it lacks", study="optional", storage=True)
     add("clean", "free the trials' models; registered ones stay", study="optional")

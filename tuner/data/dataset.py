@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.findings import Finding
+from tuner.data.source import Source
 from tuner.runtime.schema import Schema
 
 GIVEN, VALIDATION, TEST = range(3)  # which of the user's tables a row came from
@@ -38,6 +39,8 @@ class Dataset:
     # Inputs whose unseen levels are harder, each with the columns that a model of such rows must not read.
     entities: dict[str, list[str]] = field(default_factory=dict)
     table_rows: int = 0  # in the user's table, with those that have gone
+    mean_weight: float = 1.0  # by which `weight` was divided
+    source: Source | None = None  # how the user's own table holds the columns; format 1 did not keep it
 
     @cached_property
     def groups(self) -> np.ndarray:

@@ -23,6 +23,7 @@ _FOOTER_ROWS = 6
 class Layout:
     first_row: int  # of the data
     names: list[str]  # blank where the header is
+    headings: Sequence[Any] = ()  # those names as the file spells them
 
 
 def filled(row: Sequence[Any]) -> list[str]:
@@ -58,7 +59,7 @@ def find_layout(rows: Rows, expected: Collection[str], header: bool | None) -> L
     below = [row for row in rows[top + 1 :] if filled(row)]
     if below and all(len(row) == len(names) + 1 for row in below) and all(to_text(row[-1]) for row in below):
         names.insert(0, "")  # R writes row names without a heading
-    return Layout(top + 1, names)
+    return Layout(top + 1, names, rows[top])
 
 
 def _looks_like_data(row: Sequence[Any]) -> bool:

@@ -16,6 +16,7 @@ from tuner.data.limits import MIN_ROWS, check_memory
 from tuner.data.quick_model import telling_sample
 from tuner.data.reading import Table
 from tuner.data.row_keys import hash_column, hash_numbers, hash_texts, row_keys
+from tuner.data.source import Source, headings_of, held_as
 from tuner.data.structure import Structure, Survey, findings_about, grouped_keys
 from tuner.data.target import Target, read_target
 from tuner.data.time_columns import Timeline
@@ -215,7 +216,23 @@ def load_dataset(config: StudyConfig) -> Dataset:
         time_cycle=found.timeline.cycle if found.timeline else None,
         entities=entities,
         table_rows=int((origin == GIVEN).sum()),
+        mean_weight=1.0 if weight is None else float(weight[usable].mean()),
+        source=_source(table, frame, build.frame, inputs, target, weight_name),
     )
+
+
+def _source(
+    table: Table, whole: pd.DataFrame, usable: pd.DataFrame, inputs: list[Typed], target: Target, weight: str | None
+) -> Source:
+    name = target.column.name
+    headings = headings_of(list(whole.columns), table.headings, {name, *filter(None, [weight])})
+    held = {}
+    for each in inputs:
+        own = each.column.name
+        held[own] = held_as(headings[own], usable[own], each.column, each.numbers, table.typed)
+    held[name] = held_as(headings[name], whole[name], target.column, target.read, table.typed)
+    has_other_columns = len(held) < whole.shape[1]
+    return Source(held, target.column, weight and headings[weight], has_other_columns, table.reader, table.options)
 
 
 def _keys(inputs: list[Typed], target: Target, y: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from tuner.config import Reading
 from tuner.data.compression import open_bytes
 from tuner.data.delimited import inspect_delimited
 from tuner.data.findings import Finding
-from tuner.data.layout import filled, find_layout, footer_length, name_columns, names_in, without_filler
+from tuner.data.layout import Layout, filled, find_layout, footer_length, name_columns, names_in, without_filler
 from tuner.data.limits import check_memory
 from tuner.errors import TunerError, did_you_mean, one_line
 
@@ -48,6 +48,10 @@ class Table:
     separator: str = field(default=",", init=False)
     typed: bool = field(default=True, init=False)  # whether the source keeps numbers, text and truth values apart
     findings: list[Finding] = field(default_factory=list, init=False)
+    # How pandas alone reads it: the function, its options, and the column labels that it gives.
+    reader: str = field(default="read_csv", init=False)
+    options: dict[str, Any] = field(default_factory=dict, init=False)
+    headings: list[Any] = field(default_factory=list, init=False)
 
     def read(self) -> pd.DataFrame:
         batches = list(self.batches(whole=True))
@@ -84,14 +88,17 @@ class Table:
             frame = pd.DataFrame(source)
         except ValueError as error:
             raise TunerError(f"Cannot make a table of the data: {error}.") from None
-        return name_columns(frame, list(frame.columns))
+        self.headings = frame.columns.tolist()
+        return name_columns(frame, self.headings)
 
     def _from_file(self, path: Path, whole: bool) -> Iterator[pd.DataFrame]:
         suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
         if path.suffix.lower() in (".parquet", ".pq"):
+            self.reader, self.headings = "read_parquet", pyarrow.parquet.read_schema(path).names
             yield from _parquet_batches(path, whole)
         elif suffixes & {".jsonl", ".ndjson", ".json"}:
-            yield from _json_batches(path, lines=".json" not in suffixes)
+            self.reader, self.options = "read_json", {"lines": ".json" not in suffixes, "dtype": False}
+            yield from _json_batches(path, self.options["lines"])
         else:
             self.typed = False
             yield from self._tidied(self._sheet(path) if suffixes & _WORKBOOKS else self._text(path, whole))
@@ -100,6 +107,9 @@ class Table:
         file = inspect_delimited(path, self.reading, self.expected)
         self.separator = file.separator
         names = file.layout.names
+        encoding = None if file.encoding in ("ascii", "utf_8", "utf_8_sig", "utf-8", "utf-8-sig") else file.encoding
+        separator = None if file.separator == "," else file.separator
+        self._note(file.layout, sep=separator, encoding=encoding, skipinitialspace=file.is_padded)
         if whole:
             check_memory(file.estimated_rows, len(names))
         if not any(map(filled, file.sample)):
@@ -125,8 +135,16 @@ class Table:
             )
         rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
         layout = find_layout(rows[:100], self.expected, self.reading.header)
+        self.reader = "read_excel"
+        self._note(layout, sheet_name=name if len(book.sheet_names) > 1 else None)
         cells = [[None if cell == "" else cell for cell in row] for row in rows[layout.first_row :]]
         yield name_columns(pd.DataFrame(cells, columns=range(len(layout.names))), layout.names)
+
+    def _note(self, layout: Layout, **options: Any) -> None:
+        options["skiprows"] = layout.first_row - bool(layout.headings)
+        options["names"] = None if layout.headings else layout.names
+        self.options = {name: value for name, value in options.items() if value}
+        self.headings = [str(heading) for heading in layout.headings]
 
     def _tidied(self, batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         held, skipped = None, 0

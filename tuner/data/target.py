@@ -14,6 +14,7 @@ from tuner.data.limits import MAX_CLASSES
 from tuner.errors import TunerError, did_you_mean
 from tuner.metrics import METRICS
 from tuner.runtime.cells import to_text
+from tuner.runtime.schema import Column
 
 _NO_LABEL = {"nan", "?", "n/a", "#n/a", "null", "<na>", "na", "\\n"}
 _CLASS_WORDS = {"class", "label", "type", "category", "species", "cluster", "segment", "digit"}
@@ -37,6 +38,8 @@ _AMOUNT_WORDS = {
 class Target:
     task: str
     values: np.ndarray  # numbers, or places in `classes`; NaN where missing
+    column: Column
+    read: np.ndarray  # as the column gives them
     classes: list[Any] | None = None
 
     def place_of(self, label: Any) -> int:
@@ -74,7 +77,7 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
         )
     wants_classes = config.task is not None or _metric_reads(config) is not None
     if wants_numbers or not (wants_classes or kind in ("category", "boolean") or _are_classes(name, distinct, counts)):
-        return Target("regression", numbers)
+        return Target("regression", numbers, typed.column, numbers)
     _check_classes(name, config.task, len(distinct), int(counts.sum()))
     if typed_source or kind == "category":
         labels = [_plain(label if typed_source else to_text(label)) for label in values.iloc[firsts]]
@@ -85,7 +88,7 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
         labels = [to_text(label) for label in labels]
     places = np.argsort(np.argsort(np.array(labels, dtype=object)))
     codes = np.append(places, np.nan)[np.searchsorted(distinct, numbers)]
-    return Target("binary" if len(labels) == 2 else "multiclass", codes, sorted(labels))
+    return Target("binary" if len(labels) == 2 else "multiclass", codes, typed.column, numbers, sorted(labels))
 
 
 def _metric_reads(config: StudyConfig) -> str | None:

@@ -8,6 +8,7 @@ from tuner.evaluation.baselines import WITHOUT_SUSPECTS
 from tuner.evaluation.protocols.base import Protocol, Scored
 from tuner.evaluation.uncertainty import Jackknife, Score, drift_between
 from tuner.evaluation.verdict import CHAMPION, WIDE_GAP, Verdict, judge
+from tuner.metrics import Metric
 from tuner.search.refit import Refitted
 from tuner.training.ensemble import Ensemble
 from tuner.training.problem import Problem
@@ -63,7 +64,7 @@ def backtest_scores(protocol: Protocol, refitted: Refitted) -> dict[str, Score]:
         return {}  # a backtest stands for a refit
     weights = protocol.problem.decision_weights(protocol.splits.validation_rows, valid)
     for name, fold in protocol.terms.backtests.items():
-        if name != protocol.score_name and len(refitted.backtests[name]) == len(refitted.members):
+        if name != protocol.score_name and set(refitted.members) <= set(refitted.backtests[name]):
             predictions = protocol.problem.scorer.predictions(refitted.combined(refitted.backtests[name]), weights)
             jackknife = Jackknife(protocol.problem, fold.holdout, by_time=False)
             scores[name] = jackknife.interval(metric, jackknife.scores(metric, predictions))
@@ -87,18 +88,29 @@ def assess(protocol: Protocol, ensemble: Ensemble, scored: Scored, baselines: di
         margin = share * stopping_metric.shortfall(stopping_metric.as_loss(smooth[second][0]))
         return bool(gain[0] > max(jackknife.half_width(gain), margin))
 
-    def gain_over(name: str) -> Gain:
-        gain = metric.as_loss(scores[name] - scores[CHAMPION])
-        half = jackknife.half_width(gain)
-        return Gain(name, scores[name][0], gain[0], gain[0] - half, gain[0] + half)
-
     rivals, gap = [name for name in baselines if name != WITHOUT_SUSPECTS], _gap(problem, ensemble, scores[CHAMPION][0])
     train, holdout = (metric.shortfall(metric.as_loss(score)) for score in (gap.train, gap.holdout))
     is_gap_wide = gap.ratio < WIDE_GAP and train < WIDE_GAP * holdout
     best = min(ensemble.trials, key=lambda trial: trial.loss)
     verdict = judge(protocol.data.suspects, rivals, beats, best, stopping_metric, is_gap_wide)
     without_suspects = float(scores[WITHOUT_SUSPECTS][0]) if WITHOUT_SUSPECTS in scores else None
-    return Assessment(verdict, gap, [gain_over(name) for name in rivals], without_suspects)
+    gains = [_gain(name, jackknife, metric, scores[name], scores[CHAMPION]) for name in rivals]
+    return Assessment(verdict, gap, gains, without_suspects)
+
+
+def gains_over(protocol: Protocol, champion: Scored, others: dict[str, Scored]) -> list[Gain]:
+    metric = protocol.problem.scorer.metric
+    jackknife = Jackknife(protocol.problem, champion.rows, protocol.splits.is_time_ordered)
+    own = jackknife.scores(metric, champion.predictions)
+    return [
+        _gain(name, jackknife, metric, jackknife.scores(metric, each.predictions), own) for name, each in others.items()
+    ]
+
+
+def _gain(name: str, jackknife: Jackknife, metric: Metric, theirs: np.ndarray, champions: np.ndarray) -> Gain:
+    gain = metric.as_loss(theirs - champions)
+    half = jackknife.half_width(gain)
+    return Gain(name, float(theirs[0]), float(gain[0]), float(gain[0] - half), float(gain[0] + half))
 
 
 def _gap(problem: Problem, ensemble: Ensemble, holdout_score: float) -> Gap:

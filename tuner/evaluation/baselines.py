@@ -12,7 +12,7 @@ from tuner.features.rows import Rows
 from tuner.features.screening import SCREENED_COLUMNS
 from tuner.metrics import Metric
 from tuner.runtime.features import apply_steps
-from tuner.training.fitting import FoldCache, training_rows
+from tuner.training.folds import FoldCache, training_rows
 from tuner.training.splits import Fold
 from tuner.training.targets import constant_start, linear_start, scaled_target
 
@@ -49,7 +49,11 @@ class _Baseline:
 
     def predict(self, name: str, fold: Fold, hidden: list[int]) -> np.ndarray:
         self._heed_deadline()
-        rows, unseen = training_rows(self.cache.problem, fold.train), self.cache.problem.matrix[fold.holdout]
+        problem = self.cache.problem
+        rows, unseen = training_rows(problem, fold.train), problem.matrix[fold.holdout]
+        if problem.preprocessing is not None and name == UNTUNED:
+            made = problem.preprocessing.apply({}, fold.train, fold.holdout)
+            rows, unseen = replace(rows, matrix=made.train, categorical=made.categorical), made.watched
         if hidden:
             rows = rows.without(hidden)
         if name in (LINEAR, FOREST):
@@ -102,4 +106,4 @@ class _Baseline:
         for _ in range(UNTUNED_ROUNDS):
             booster.update()
             self._heed_deadline()
-        return np.asarray(booster.predict(unseen, raw_score=True, num_threads=1)).reshape(len(unseen), -1)
+        return np.asarray(booster.predict(unseen, raw_score=True, num_threads=1)).reshape(unseen.shape[0], -1)

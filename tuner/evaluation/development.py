@@ -26,7 +26,7 @@ class Developed:
 
 
 def develop(setup: Setup, protocol: Protocol, refitted: Refitted) -> Developed:
-    problem, ensemble, best = setup.problem, refitted.ensemble, refitted.best
+    problem, ensemble, best = setup.problem, refitted.ensemble, refitted.single
     scored = protocol.score(setup, refitted)
     scores = {protocol.score_name: score_of(protocol, ensemble, scored)} | backtest_scores(protocol, refitted)
     members = [
@@ -34,7 +34,7 @@ def develop(setup: Setup, protocol: Protocol, refitted: Refitted) -> Developed:
         for trial, weight in zip(ensemble.trials, ensemble.weights, strict=True)
     ]
     champion = assembled(problem, protocol.data, members, refitted.calibration * ensemble.valid())
-    single = assembled(problem, protocol.data, [refitted.members[best].member], np.asarray(best.valid))
+    single = assembled(problem, protocol.data, [refitted.fits[best].member], np.asarray(best.valid))
     if intervals := prediction_intervals(protocol, ensemble, scored):
         target = problem.target[problem.splits.validation_rows, None]
         own_error, champions_error = (np.abs(target - raw).mean() for raw in (best.valid, ensemble.valid()))

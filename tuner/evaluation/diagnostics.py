@@ -16,7 +16,7 @@ from tuner.runtime.model import Model
 from tuner.schedule.costs import TYPICAL
 from tuner.schedule.policy import POLICY
 from tuner.search.setup import Setup
-from tuner.training.fitting import FoldCache
+from tuner.training.folds import FoldCache
 from tuner.training.splits import Fold
 from tuner.training.trial import Trial, best_by_backend
 
@@ -66,6 +66,8 @@ class Diagnostics:
             baselines.UNTUNED: untuned < POLICY.baseline_share * worker_seconds,
             baselines.FOREST: deep or has_time_for_forest,
         }
+        if self.setup.problem.preprocessing is not None:  # the others read the table through features of ours
+            wanted = {baselines.UNTUNED: wanted[baselines.UNTUNED]}
         return [name for name, is_wanted in wanted.items() if is_wanted]
 
     def start_probes(self, trials: list[Trial], member_of: Callable[[Trial], Member | None]) -> None:

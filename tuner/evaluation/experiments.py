@@ -8,8 +8,8 @@ import numpy as np
 from tuner.backends import get_backend
 from tuner.backends.base import Params
 from tuner.losses import LOSSES
+from tuner.search.parameters import NUMBERS
 from tuner.search.setup import Setup
-from tuner.search.space import NUMBERS
 from tuner.training.fitting import Job, fit
 from tuner.training.splits import Fold
 from tuner.training.trial import Trial
@@ -50,7 +50,7 @@ def run_experiments(setup: Setup, best: Trial) -> dict[str, list[dict[str, Any]]
         | {f"{key} = {value}": (loose | {key: value}, 1) for key, value in levers.items()}
         | {"all together": (loose | levers, 1)},
         "losses": {
-            loss: (space.resolve(shapes | base | {"loss": loss}), 1)
+            loss: (space.resolve(shapes | base | {"loss": loss, "plain": False}), 1)
             for loss in space.losses_of(base["backend"], searched_only=False)
         },
         "rows": {

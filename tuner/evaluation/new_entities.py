@@ -52,8 +52,8 @@ def needing_a_search(data: Dataset) -> list[str]:
     return [name for name in data.entities if not is_common(unseen_and_missing(data.schema, name, data.matrix)[0])]
 
 
-def budget_share(data: Dataset) -> float:
-    return len(needing_a_search(data)) * POLICY.new_entity_share
+def budget_share(config: StudyConfig, data: Dataset) -> float:
+    return 0.0 if config.plain else len(needing_a_search(data)) * POLICY.new_entity_share
 
 
 def from_rare_entities(protocol: Protocol, developed: Developed, name: str) -> NewEntities:
@@ -77,6 +77,8 @@ def from_a_search(
     main: Setup, data: Dataset, name: str, champion: Model, budget: Budget, matrix_path: Path
 ) -> NewEntities:
     """Raises a TunerError, with the reason, if there is no time or room for a usable model."""
+    if main.config.plain:
+        raise TunerError("`plain` allows only one booster.")
     is_over = budget.timed and budget.total <= 0
     if is_over or main.clock.interrupted.is_set():
         raise TunerError("No time was left for one.")
@@ -88,7 +90,8 @@ def from_a_search(
     problem = replace(Problem.of(data, scorer, splits, config.seed), hidden=hidden)
     protocol = protocol_of(data, problem)
     main.pool.deliver(problem, matrix_path)
-    setup = Setup(config, problem, protocol.terms, Space(config, data, scorer), costs, main.clock, main.pool)
+    space = Space(config, data, scorer, seeks_plain=False)
+    setup = Setup(config, problem, protocol.terms, space, costs, main.clock, main.pool)
     try:
         developed = develop(setup, protocol, refit(setup, search(setup, History()), rivals=[]))
     except TunerError:

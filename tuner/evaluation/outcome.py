@@ -16,8 +16,8 @@ class Outcome:
     without_suspects: float | None
     figures: dict[str, float | None]
     findings: list[Finding]
-    best_params: Params
-    best_trial: int
+    best_params: Params  # of the single model
+    best_trial: int  # among the champion's members
     single_tilt: list[float] | None  # the single model's decision weights
     trials: dict[str, int]  # by state
     models: dict[str, list[dict[str, Any]]]  # by role, each member's trial, params, rounds and weight
@@ -30,6 +30,10 @@ class Outcome:
     same_model_as: str | None = None
     is_hurried: bool = False
     monotone: dict[str, int] | None = None  # as held, for the value or for the last class
+    boosters: list[dict[str, Any]] = field(
+        default_factory=list
+    )  # each backend's best plain one, the single model first
+    baselines: list[dict[str, Any]] = field(default_factory=list)  # with the champion's gain over each
 
     def stored(self) -> dict[str, Any]:
         return asdict(self)

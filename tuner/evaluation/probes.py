@@ -4,7 +4,7 @@ import numpy as np
 
 from tuner.runtime.member import Member
 from tuner.search.limits import predict_ms
-from tuner.training.fitting import FoldCache
+from tuner.training.folds import FoldCache
 
 _MOST_REPEATS = 5
 _TIMED_ROWS = 200

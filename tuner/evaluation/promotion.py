@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tuner.backends.natives import is_plain
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.evaluation.cards import STOPPING_SETTINGS, Card, Champion, holds_rows
@@ -138,6 +139,10 @@ def _breach(card: Card, model: Model | None, setup: Setup, data: Dataset) -> str
     config = setup.config
     if any(stores_rows(member["params"]) for member in card.members) and not setup.space.stores_rows:
         return "holds training rows, which this run was not asked for"
+    if setup.space.only_plain and not all(is_plain(member["params"]) for member in card.members):
+        return "is not plain"
+    if config.plain and (len(card.members) > 1 or (model and len(model.all_members) > 1)):
+        return "is more than one booster"
     held = {to_text(name).casefold(): direction for name, direction in card.settings["monotone"].items()}
     if broken := [
         name for name, direction in data.directions.items() if held.get(to_text(name).casefold()) != direction

@@ -13,7 +13,7 @@ import distributed
 from threadpoolctl import threadpool_limits
 
 from tuner.errors import TunerError, one_line, redact
-from tuner.training.fitting import FoldCache
+from tuner.training.folds import FoldCache
 from tuner.training.problem import Problem
 
 _WAIT_SECONDS = 15

@@ -207,7 +207,7 @@ def _run(token: str, parcel: bytes | None, function: Callable[..., Any], argumen
             raise _NoProblemError
         import numpy as np
 
-        from tuner.training.fitting import FoldCache
+        from tuner.training.folds import FoldCache
         from tuner.training.problem import Problem
 
         fields = cloudpickle.loads(parcel)

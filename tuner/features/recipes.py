@@ -21,6 +21,11 @@ RECIPE_CHOICES: dict[str, tuple[Any, ...]] = {  # the first is the default
     "start": ("constant", "linear"),
     "derived": ("none", *DERIVED),
 }
+PLAIN_RECIPE = {"encoding": "native", "columns": "all", "start": "constant", "derived": "none"}
+
+
+def has_plain_recipe(params: dict[str, Any]) -> bool:
+    return all(params.get(name, value) == value for name, value in PLAIN_RECIPE.items())
 
 
 def stores_rows(params: dict[str, Any]) -> bool:

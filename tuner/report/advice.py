@@ -4,7 +4,8 @@ import json
 from typing import Any
 
 from tuner.evaluation import baselines
-from tuner.search.space import NUMBERS, Space
+from tuner.search.parameters import NUMBERS
+from tuner.search.space import Space
 
 _EDGE_PARAMETERS = ("learning_rate", "max_depth", "max_leaves", "subsample", "min_samples_leaf", "max_features", "l2")
 

@@ -16,7 +16,7 @@ from tuner.evaluation.verdict import WIDE_GAP
 from tuner.report.advice import advice, edges
 from tuner.search.space import Space
 from tuner.training.problem import Problem
-from tuner.training.trial import Trial, best_by_backend
+from tuner.training.trial import Trial, best_by_backend, label_of
 
 _SETTLING_TRIALS = 10  # the fewest that can show whether a search has settled
 _VARIED = (
@@ -58,7 +58,7 @@ def gather(
     stored = outcome.stored()
     facts = {
         **{key: stored[key] for key in ("score", "scores", "scored_on", "verdict", "reason", "without_suspects")},
-        **{key: stored[key] for key in ("findings", "best_params", "best_trial")},
+        **{key: stored[key] for key in ("findings", "best_params", "best_trial", "boosters")},
         "gap": asdict(evidence.assessment.gap),
         "baselines": [asdict(gain) for gain in evidence.assessment.baselines],
         "target": data.target_name,
@@ -152,19 +152,20 @@ def _standing(trial: Trial, as_score: Any) -> dict[str, float]:
 def _parameter_importance(complete: list[Trial]) -> dict[str, float]:
     recent = complete[-300:]
     ranges: dict[str, Any] = {}
-    for name in _VARIED:
-        values = {trial.params[name] for trial in recent if name in trial.params}
+    for name in dict.fromkeys([*_VARIED, *(key for trial in recent for key in trial.params if "." in key)]):
+        values = {label_of(trial.params[name]) for trial in recent if name in trial.params}
+        is_numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
         if len(values) > 1:
             ranges[name] = (
-                optuna.distributions.CategoricalDistribution(sorted(values))
-                if isinstance(min(values), str)
+                optuna.distributions.CategoricalDistribution(sorted(values, key=str))
+                if not is_numeric
                 else optuna.distributions.FloatDistribution(min(values), max(values), log=min(values) > 0)
             )
     if len(recent) < 8 or not ranges:
         return {}
     study = optuna.create_study()
     for trial in recent:
-        params = {name: trial.params[name] for name in ranges if name in trial.params}
+        params = {name: label_of(trial.params[name]) for name in ranges if name in trial.params}
         study.add_trial(
             optuna.trial.create_trial(
                 value=trial.loss, params=params, distributions={name: ranges[name] for name in params}

@@ -1,5 +1,6 @@
 """Trees in their library's own file format. A library is imported only when a model uses it."""
 
+import json
 import math
 import re
 from abc import ABC, abstractmethod
@@ -9,6 +10,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 _FEW_ROWS, _TREES_AT_ONCE = 64, 64
+
+
+def recoded(features: np.ndarray, codes: dict[int, np.ndarray]) -> np.ndarray:
+    """With other codes for the levels of some columns."""
+    if not codes:
+        return features
+    features = features.copy()
+    for place, new_codes in codes.items():
+        is_known = features[:, place] < len(new_codes)
+        features[is_known, place] = new_codes[features[is_known, place].astype(int)]
+    return features
 
 
 class Booster(ABC):
@@ -95,20 +107,26 @@ class XGBoostBooster(Booster):
         blank = np.zeros((1, self._on_one_core.num_features()), np.float32)
         return self._on_one_core.inplace_predict(blank, predict_type="margin").size
 
+    @cached_property
+    def _codes(self) -> dict[int, np.ndarray]:
+        """A plain booster numbers levels in sorted order, as it would have from the user's own table."""
+        stored = json.loads(self._on_one_core.attr("level_codes") or "{}")
+        return {int(place): np.array(codes) for place, codes in stored.items()}
+
     def _no_margin(self, features: np.ndarray) -> np.ndarray:
         # Without a base margin XGBoost adds an intercept of its own, which training did not use.
         return np.zeros((len(features), self._outputs), np.float32)
 
     def margins(self, features: np.ndarray) -> np.ndarray:
         margins = self._on_one_core.inplace_predict(
-            features, predict_type="margin", base_margin=self._no_margin(features)
+            recoded(features, self._codes), predict_type="margin", base_margin=self._no_margin(features)
         )
         return margins.reshape(len(features), -1)
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         import xgboost
 
-        types = self._on_one_core.feature_types
+        types, features = self._on_one_core.feature_types, recoded(features, self._codes)
         rows = xgboost.DMatrix(
             features, base_margin=self._no_margin(features), feature_types=types, enable_categorical=True, nthread=1
         )

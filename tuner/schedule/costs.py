@@ -132,7 +132,7 @@ class Costs:
     def _guessed_round(self, params: Params, rows: int) -> float:
         backend, added = get_backend(params["backend"]), added_columns(params, self.n_categories, self.outputs)
         leaves = max(min(_most_leaves(params), rows / params.get("min_samples_leaf", 1) / 2), 2)
-        share = params["max_features"] * self._column_share(params)
+        share = params.get("max_features", 1) * self._column_share(params)
         most_bins = min(params.get("max_bins", 0), rows)
         bins = share * (np.minimum(self.distinct, most_bins).sum() + added * most_bins)
         cells = rows * share * (len(self.distinct) + added) * math.log2(leaves)
@@ -141,7 +141,7 @@ class Costs:
 
 
 def _most_leaves(params: Params) -> int:
-    return min(params.get("max_leaves", 256), 2 ** min(params["max_depth"], 20))
+    return min(params.get("max_leaves", 256), 2 ** min(params.get("max_depth", 6), 20))
 
 
 def _tree_strength(params: Params) -> float:

@@ -44,6 +44,7 @@ class Policy:
     smallest_sample: int = 30_000
 
     # The search
+    plain_share: float = 0.35  # of the trials' work, at least, goes to plain boosters
     first_trial_share: float = 0.6  # of the search's time, while there is no model yet
     first_fold_share: float = 0.5  # of what is left, for that trial's remaining folds
     fold_share: float = 0.95  # the same for later trials

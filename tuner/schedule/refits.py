@@ -1,7 +1,7 @@
 """The refits: their rounds and rate, what they cost, and when they must end."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tuner.backends.base import Params
 from tuner.config import StudyConfig
@@ -49,6 +49,16 @@ class Refits:
     refit_rows: int
     backtest_rows: tuple[int, ...] = ()  # of each further fit that a member needs for its scores
     is_sampled: bool = False
+    is_length_stated: bool = False  # the user has set rates or rounds
+    is_exact: bool = False  # a refit has its trial's parameters, as scikit-learn's searches promise
+    single_backtest_rows: tuple[int, ...] = ()
+    single: Trial | None = None  # refitted too, whether or not it is a member
+
+    def beside(self, single: Trial | None) -> Refits:
+        return replace(self, single=single)
+
+    def _with_single(self, trials: list[Trial]) -> list[Trial]:
+        return trials if self.single is None or self.single in trials else [*trials, self.single]
 
     def params(self, trial: Trial, refinement: float = 1.0, rows: int | None = None) -> Params:
         """For a fit on `rows`, by default all of the refit's."""
@@ -60,7 +70,7 @@ class Refits:
 
     def growth(self, rows: int | None = None) -> float:
         """More rows bear more rounds."""
-        return ((rows or self.refit_rows) / self.trial_rows) ** POLICY.rounds_growth
+        return 1.0 if self.is_exact else ((rows or self.refit_rows) / self.trial_rows) ** POLICY.rounds_growth
 
     def _unrefined(self, trial: Trial, rows: int | None = None) -> Params:
         most_rounds = max(self.config.max_rounds, trial.rounds)  # a champion's member was made under its own cap
@@ -69,8 +79,7 @@ class Refits:
     def usable(self, trial: Trial, refinement: float) -> float:
         """As much of a refinement as this trial can use."""
         config, budget = self.config, self.costs.budget
-        is_stated = "n_estimators" in trial.params or "learning_rate" in config.space or config.candidates
-        if is_stated or not budget.timed:
+        if "n_estimators" in trial.params or self.is_length_stated or self.is_exact or not budget.timed:
             return 1.0
         params = self._unrefined(trial)
         stretch = POLICY.sampled_refit_rounds if self.is_sampled else POLICY.refit_rounds
@@ -90,11 +99,13 @@ class Refits:
 
     def in_order(self, trials: list[Trial], refinement: float) -> list[Trial]:
         """The heaviest member, which is given first, and then the slowest first."""
-        return [trials[0], *sorted(trials[1:], key=lambda trial: -self.seconds(trial, refinement))]
+        return [trials[0], *sorted(self._with_single(trials)[1:], key=lambda trial: -self.seconds(trial, refinement))]
 
     def wall_seconds(self, trials: list[Trial], refinement: float = 1.0) -> float:
         jobs = [self.seconds(trial, refinement) for trial in self.in_order(trials, refinement)]
         jobs += [self.seconds(trial, min(refinement, 1), rows) for rows in self.backtest_rows for trial in trials]
+        for single in self._with_single(trials)[len(trials) :]:
+            jobs += [self.seconds(single, min(refinement, 1), rows) for rows in self.single_backtest_rows]
         lanes = [0.0] * self.workers
         for seconds in jobs:
             lanes[lanes.index(min(lanes))] += seconds
@@ -107,16 +118,16 @@ class Refits:
         best = min(trials, key=lambda trial: trial.loss)
         return self.wall_seconds(trials) <= max(seconds, self.wall_seconds([best]))
 
-    def threads(self, n_members: int) -> int:
+    def threads(self, trials: list[Trial]) -> int:
         """Sums over several threads do not repeat exactly, so a run without a clock uses one."""
         if self.costs.budget.timed and not self.config.scheduler and self.refit_rows > POLICY.threaded_rows:
-            return max(self.workers // (n_members * (1 + len(self.backtest_rows))), 1)
+            return max(self.workers // (len(self._with_single(trials)) * (1 + len(self.backtest_rows))), 1)
         return 1
 
     def refinement(self, trials: list[Trial], window: RefitWindow, may_be_coarse: bool) -> float:
         """The finest that the window allows, or else the coarsest."""
         steps = [step for step in POLICY.refinements if may_be_coarse or step >= POLICY.coarse_below]
         for step in steps:
-            if window.allows(self.wall_seconds(trials, step), step, self.threads(len(trials))):
+            if window.allows(self.wall_seconds(trials, step), step, self.threads(trials)):
                 return step
         return min(steps)

@@ -6,15 +6,18 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
 
+import optuna
+
 from tuner.backends.base import Params
+from tuner.backends.natives import is_plain
 from tuner.errors import TunerError, one_line
 from tuner.features.recipes import stores_rows
 from tuner.schedule.policy import POLICY
 from tuner.schedule.timetable import Timetable
-from tuner.search.attempt import FOLD_STEP, Attempt
+from tuner.search.asking import Asker
+from tuner.search.attempt import Attempt
 from tuner.search.history import History
 from tuner.search.limits import member_bytes
-from tuner.search.proposer import Proposer
 from tuner.search.race import Race
 from tuner.search.setup import Setup
 from tuner.training.fitting import Fit, Job, fit
@@ -38,6 +41,9 @@ class Searched:
     contenders: list[Trial]  # best first
     checked: list[Trial]  # the entrant's members, on this run's folds
     untried_backends: list[str]
+    plain: dict[str, Trial]  # each backend's best plain booster, the best first
+    sampler: optuna.samplers.BaseSampler
+    pruner: optuna.pruners.BasePruner
 
 
 def search(setup: Setup, history: History, entrant: Entrant | None = None) -> Searched:
@@ -46,7 +52,9 @@ def search(setup: Setup, history: History, entrant: Entrant | None = None) -> Se
     if entrant is not None:
         loop.queue_checks(entrant)
     loop.run()
-    return Searched(loop.race.contenders, loop.checked, loop.proposer.untried_backends())
+    untried, study = [name for name in setup.space.backends if name not in loop.asker.tried], loop.asker.study
+    loop.asker.release()
+    return Searched(loop.race.contenders, loop.checked, untried, loop.race.plain, study.sampler, study.pruner)
 
 
 def _is_fair_to(trial: Trial, rounds: int) -> bool:
@@ -60,12 +68,17 @@ class _Search:
         self.config, self.problem, self.budget, self.clock = setup.config, setup.problem, setup.budget, setup.clock
         splits = self.problem.splits
         self.n_folds, self.rows = len(splits.folds), splits.trial_rows
-        self.proposer = Proposer(self.config, setup.space, setup.costs, self.rows, self.trials, splits.is_time_ordered)
-        is_stated = bool({"learning_rate", "n_estimators"} & set(setup.space.dimensions) or self.config.candidates)
         self.timetable = Timetable(
-            self.budget, setup.pool.size, self.n_folds, splits.is_sampled, is_stated, setup.probe_seconds
+            self.budget,
+            setup.pool.size,
+            self.n_folds,
+            splits.is_sampled,
+            setup.space.is_length_stated,
+            setup.probe_seconds,
         )
-        self.race = Race(self.problem, lambda trials: setup.can_ship(trials, self.timetable.refit_seconds))
+        self.race = Race(self.problem, self._can_ship, has_ensembles=self.config.most_members > 1)
+        self.asker = Asker(setup, self.race, self.trials)
+        self._may_try_twin = bool(setup.space.plain_backends)
         self.checked: list[Trial] = []  # the reigning champion's members, on this run's folds
         self._to_check: deque[tuple[Params, int]] = deque()
         self._active: list[Attempt] = []
@@ -74,6 +87,9 @@ class _Search:
         self._counted = sum(trial.state != "failed" for trial in self.trials)
         self._failures_in_a_row = 0
         setup.costs.observe(self.trials, self.rows)
+
+    def _can_ship(self, trials: list[Trial]) -> bool:
+        return self.setup.can_ship(trials, self.timetable.refit_seconds, self.race.single)
 
     def recall(self) -> None:
         """Enter the complete trials of earlier runs, as far as their predictions were kept."""
@@ -97,7 +113,9 @@ class _Search:
             self._counted = min(self._counted, self.config.trials - 1)
 
     def _is_retired(self, trial: Trial) -> bool:
-        """Whether a trial of format 1 scored with training rows that its refit would not have."""
+        """Whether this run rules a trial out, or one of format 1 scored with rows that its refit would not have."""
+        if self.config.plain and not trial.is_plain:
+            return True
         if stores_rows(trial.params):
             return not self.setup.space.stores_rows
         return trial.params["derived"] == "kernel" and not trial.hides_rare_rows
@@ -153,24 +171,38 @@ class _Search:
             self._submit(attempt)
 
     def _begin(self) -> Attempt | None:
+        # Under a clock, the twin cannot wait for the search's end.
+        attempt = self._twin() if self.budget.timed else None
+        attempt = attempt or self._next() or (None if self._active else self._twin())
+        if attempt is not None:
+            self._active.append(attempt)
+        return attempt
+
+    def _next(self) -> Attempt | None:
         begun = self._counted + sum(attempt.asked is not None for attempt in self._active)
         has_room = begun < (self.config.trials or math.inf)
         if self._to_check:
             params, rounds = self._to_check.popleft()
             # It is also a trial if this study could have proposed it, and no listed configuration is waiting.
-            is_trial = has_room and self._stops_like_champion and not self.proposer.asked_for
-            is_trial = is_trial and self.setup.space.contains(params) and self.proposer.is_new(params)
-            attempt = Attempt(params, self.proposer.adopt(params) if is_trial else None, protected_rounds=rounds)
+            is_trial = has_room and self._stops_like_champion and not self.asker.listed and not self.asker.is_users
+            is_trial = is_trial and self.setup.space.contains(params) and self.asker.ours.is_new(params)
+            attempt = Attempt(params, self.asker.adopt(params) if is_trial else None, protected_rounds=rounds)
         else:
             now = self.clock.now()
             is_open = has_room and self._failures_in_a_row < _FAILURES_IN_A_ROW and self.timetable.takes_trials(now)
-            members = self.race.ensemble.trials if self.race.ensemble else []
-            proposed = self.proposer.next(self.timetable.allowance(now), members) if is_open else None
+            proposed = self.asker.next(self.timetable.allowance(now)) if is_open else None
             if proposed is None:
                 return None
             attempt = Attempt(proposed[1], proposed[0])
-        self._active.append(attempt)
         return attempt
+
+    def _twin(self) -> Attempt | None:
+        """If no trial is plain, the leader is fitted once more, without our features."""
+        has_plain = self.race.plain or any(is_plain(attempt.params) for attempt in self._active)
+        if has_plain or not self._may_try_twin or not self.race.contenders:
+            return None
+        self._may_try_twin, allowance = False, self.timetable.allowance(self.clock.now())
+        return Attempt(self.asker.pricing.plain_twin(self.race.contenders[0].params, allowance), None)
 
     def _submit(self, attempt: Attempt) -> None:
         fold = attempt.submitted
@@ -182,7 +214,7 @@ class _Search:
         params, now, deadline = attempt.params, self.clock.now(), self.clock.time_of_day_at(self.timetable.ends)
         if not attempt.protected_rounds:
             may_prune = self._may_prune(attempt, self.setup.costs.fit_seconds(params, self.rows))
-            pruning = self.race.limits_within(fold) if may_prune else {}
+            pruning = self.race.limits_within(fold, params) if may_prune and self.config.pruner is None else {}
             seconds = self.timetable.fit_seconds(now, self.n_folds - fold)
             return self.setup.stopping(params, seconds=seconds, deadline=deadline, **pruning)
         seconds = POLICY.champion_check * self.timetable.allowance(now).most
@@ -201,27 +233,33 @@ class _Search:
         except Exception as error:
             self._finish(attempt, "failed", one_line(error))
             return
-        attempt.add(fold, result)
+        attempt.add(fold, result, self._as_staged)
         if result.ended in ("time", "deadline") and "n_estimators" in attempt.params:
             self._finish(attempt, "pruned", OUT_OF_TIME)
             return
         if result.ended == "hopeless":
             self._finish(attempt, "pruned", f"fold {fold + 1} could not catch up, at round {result.rounds_run}")
             return
-        loss, threshold = self.race.standing({number: fit.valid for number, fit in attempt.fits.items()})
-        attempt.report(len(attempt.fits) * FOLD_STEP, loss)
+        attempt.report(self._as_staged(self.race.loss_so_far(attempt.valid)))
         if len(attempt.fits) == self.n_folds:
             self._finish(attempt, "complete")
-        elif self._may_prune(attempt) and self._is_pruned(attempt, threshold):
+        elif self._may_prune(attempt) and self._is_pruned(attempt):
             self._finish(attempt, "pruned", f"behind after {len(attempt.fits)} of {self.n_folds} folds")
 
-    def _may_prune(self, attempt: Attempt, further_seconds: float = 0.0) -> bool:
-        is_exempt = attempt.protected_rounds or not self.config.pruning
-        return not is_exempt and self.timetable.is_worth_pruning(attempt.seconds + further_seconds)
+    def _as_staged(self, loss: float) -> float:
+        """In the study's direction, also where log loss guides a metric that is maximised."""
+        return self.problem.scorer.metric.as_loss(loss)
 
-    def _is_pruned(self, attempt: Attempt, threshold: float) -> bool:
+    def _may_prune(self, attempt: Attempt, further_seconds: float = 0.0) -> bool:
+        if attempt.asked is None or attempt.protected_rounds or not self.config.pruning:
+            return False
+        if self.config.pruner is not None:
+            return bool(self.race.contenders)
+        return self.timetable.is_worth_pruning(attempt.seconds + further_seconds)
+
+    def _is_pruned(self, attempt: Attempt) -> bool:
         assert attempt.asked is not None
-        self.proposer.pruner.thresholds[attempt.asked.number] = threshold
+        self.asker.pruner.running = {attempt.asked.number: attempt}
         return attempt.asked.should_prune()
 
     def _finish(self, attempt: Attempt, state: str, note: str = "") -> None:
@@ -231,25 +269,31 @@ class _Search:
             limits = self.setup.limits
             trial.model_bytes, trial.predict_ms = member_bytes(trial.member), limits.milliseconds(trial.member)
             if attempt.asked is not None and limits.load([trial]) > 1:
-                self.proposer.asked_for.appendleft(limits.smaller(trial))
+                self.asker.listed.appendleft(limits.smaller(trial))
                 trial = attempt.record(self.problem, "pruned", "its model would be over max_predict_ms or max_model_mb")
         if attempt.asked is not None:
             self._counted += trial.state != "failed"
             self._failures_in_a_row = self._failures_in_a_row + 1 if trial.state == "failed" else 0
             self.setup.costs.observe([trial], self.rows)
-            self.proposer.tell(attempt.asked, trial)
+            self.asker.tell(attempt.asked, trial)
             self.history.add(trial, attempt.stages)
         if attempt.protected_rounds and trial.state == "complete" and _is_fair_to(trial, attempt.protected_rounds):
             self.checked.append(replace(trial))
         if attempt.asked is not None and trial.state == "complete":
             self._enter(trial)
+        elif trial.state == "complete" and not attempt.protected_rounds:
+            self.race.enter_plain(trial)
+            self._reserve()
         if self._failures_in_a_row >= _FAILURES_IN_A_ROW and self.config.trials:
             raise TunerError(f"{self._failures_in_a_row} trials in a row failed. {self._reasons()}")
 
     def _enter(self, trial: Trial) -> None:
         self.race.enter(trial)
+        self._reserve()
+
+    def _reserve(self) -> None:
         if self.budget.timed and self.race.ensemble:
-            members, refits = self.race.ensemble.trials, self.setup.refits
+            members, refits = self.race.ensemble.trials, self.setup.refits.beside(self.race.single)
             needed, useful = refits.wall_seconds(members), refits.wall_seconds(members, math.inf)
             self.timetable = self.timetable.reserving(needed, useful)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tuner.training.trial import Trial
 
-Stages = dict[int, float]  # a trial's staged losses, by Optuna's step
+Stages = dict[int, float]  # a trial's staged scores, by Optuna's step
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class Limits:
     def smaller(self, trial: Trial) -> Params:
         """A configuration like the trial's that should be within the limits."""
         params, share = trial.params, _SMALLER_LOAD / self.load([trial])
-        leaves = min(params.get("max_leaves", 64), 2 ** params["max_depth"])
+        leaves = min(params.get("max_leaves", 64), 2 ** params.get("max_depth", 6))
         rounds = max(int(trial.rounds * self.refits.growth() * math.sqrt(share) * _SMALLER_ROUNDS), 1)
         changes = {
             "derived": "none",

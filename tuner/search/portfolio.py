@@ -2,12 +2,18 @@
 
 import json
 import math
+from collections import deque
+from dataclasses import dataclass, field
 from importlib.resources import files
 
 from tuner.backends.base import Params
+from tuner.backends.natives import is_plain
+from tuner.config import StudyConfig
+from tuner.schedule.costs import Costs
 from tuner.search.space import Space
 
 _MEDIAN_ROWS, _MOST_ROWS = 5000, 45_000  # about those of the tables that it was learned on
+_OPENING = 4  # entries, before each other backend gets its first trial
 # Modest, because these backends cost the most per tree.
 _FIRST_TRIAL: Params = {
     "pace": 1.7,
@@ -30,15 +36,36 @@ def _grown(entry: Params, n_rows: int) -> Params:
     }
 
 
-def starting_proposals(space: Space, every_backend_after: int, is_time_ordered: bool) -> list[Params]:
-    """The learned portfolio, with a trial for each other backend after its first few entries."""
-    learned = json.loads(files(__package__).joinpath("portfolio.json").read_bytes())
-    proposals = [space.locate(_grown(entry, space.n_rows)) for entry in learned[space.task]]
-    if is_time_ordered:  # only a linear start carries a trend forward, so even the shortest study tries one
-        proposals.insert(1, space.locate(_grown(learned[space.task][0], space.n_rows) | {"start": "linear"}))
-    opening, rest = proposals[:every_backend_after], proposals[every_backend_after:]
-    for backend in space.backends:
-        if all(proposal["backend"] != backend for proposal in opening):
-            own = next((proposal for proposal in rest if proposal["backend"] == backend), None)
-            opening.append(own or space.locate(_FIRST_TRIAL | {"backend": backend}))
-    return opening + [proposal for proposal in rest if proposal not in opening]
+@dataclass(frozen=True)
+class Portfolio:
+    opening: deque[Params] = field(default_factory=deque)  # with a plain booster of each backend
+    full: deque[Params] = field(default_factory=deque)  # that may have features of ours
+    plain: deque[Params] = field(default_factory=deque)
+
+    @classmethod
+    def of(cls, config: StudyConfig, space: Space, costs: Costs, is_time_ordered: bool) -> Portfolio:
+        if config.sampler != "tpe":
+            return cls()
+        learned = json.loads(files(__package__).joinpath("portfolio.json").read_bytes())
+        full, plain = (
+            [_grown(entry, space.n_rows) for entry in learned[kind][space.task]] for kind in ("full", "plain")
+        )
+        if is_time_ordered:  # only a linear start carries a trend forward, so even the shortest study tries one
+            full.insert(0, full[0] | {"start": "linear"})
+        if space.task != "regression":
+            full.insert(_OPENING, full[0] | {"loss": "exponential"})
+        full = [] if space.only_plain else [space.locate(entry) for entry in full]
+        plain = [space.as_plain(each) for each in map(space.locate, plain) if space.proposes_plain(each["backend"])]
+
+        first = [*plain[:1], *full] if full else plain
+        if full and plain and (space.is_wide or costs.cheapest_encoding != "native"):
+            first[:2] = first[1], first[0]  # a plain booster may be too slow for the only trial that there is time for
+        opening = first[: 1 if config.trials else _OPENING]
+        for backend in space.backends:
+            has_plain = space.proposes_plain(backend)
+            if not any(each["backend"] == backend and is_plain(each) == has_plain for each in opening):
+                modest = space.locate(_FIRST_TRIAL | {"backend": backend})
+                own = (each for each in (plain if has_plain else full) if each["backend"] == backend)
+                opening.append(next(own, space.as_plain(modest) if has_plain else modest))
+        full, plain = ([each for each in entries if each not in opening] for entries in (full, plain))
+        return cls(deque(opening), deque(full), deque(plain))

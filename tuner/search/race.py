@@ -6,9 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import optuna
 
+from tuner.backends.base import Params
+from tuner.backends.natives import is_plain
+from tuner.search.attempt import Attempt
 from tuner.training.ensemble import Ensemble, choose_ensemble
 from tuner.training.problem import Problem
-from tuner.training.trial import Trial
+from tuner.training.trial import Trial, best_by_backend
 
 _CONTENDERS = 20
 _UNLIKE_MARGIN = 0.05  # a model this much worse than the best may still improve an ensemble
@@ -18,28 +21,20 @@ _HELPFUL = 0.05  # of that noise, the gain that keeps it running
 _ENSEMBLE_STEPS = 8
 
 
-class RacePruner(optuna.pruners.BasePruner):
-    """Prunes a trial whose latest staged score is above the threshold that the race set for that stage."""
-
-    def __init__(self) -> None:
-        self.thresholds: dict[int, float] = {}
-
-    def prune(self, study: optuna.Study, trial: optuna.trial.FrozenTrial) -> bool:
-        threshold = self.thresholds.pop(trial.number, math.inf)
-        return trial.last_step is not None and trial.intermediate_values[trial.last_step] > threshold
-
-
 class Race:
-    def __init__(self, problem: Problem, can_ship: Callable[[list[Trial]], bool]) -> None:
-        self.problem, self.can_ship = problem, can_ship
+    def __init__(self, problem: Problem, can_ship: Callable[[list[Trial]], bool], has_ensembles: bool) -> None:
+        self.problem, self.can_ship, self.has_ensembles = problem, can_ship, has_ensembles
         self.rows = problem.splits.validation_rows
         sizes = [len(fold.valid) for fold in problem.splits.folds]
         self._places = np.split(np.arange(len(self.rows)), np.cumsum(sizes)[:-1])
         self.contenders: list[Trial] = []  # best first
         self.ensemble: Ensemble | None = None
+        self.plain: dict[str, Trial] = {}  # each backend's best plain booster, the best first
 
     def enter(self, trial: Trial) -> None:
         """Take in a complete trial. Those that drop out of contention free their predictions and model."""
+        if trial.is_plain:
+            self.enter_plain(trial)
         members = self.ensemble.trials if self.ensemble else []
         ranked = sorted([*self.contenders, trial], key=lambda other: other.loss)
         self.ensemble = choose_ensemble(
@@ -49,35 +44,70 @@ class Race:
             self.can_ship,
             steps=_ENSEMBLE_STEPS,
         )
-        self.contenders = [
-            other for place, other in enumerate(ranked) if place < _CONTENDERS or other in self.ensemble.trials
-        ]
+        kept = {*self.ensemble.trials, *self.plain.values()}
+        self.contenders = [other for place, other in enumerate(ranked) if place < _CONTENDERS or other in kept]
         for other in set(ranked) - set(self.contenders):
             other.valid = other.holdout = other.member = None
 
-    def limits_within(self, fold: int) -> dict[str, float]:
-        """The loss that a fit on this fold must still be able to reach, and how long the leader boosted."""
-        if not self.contenders:
-            return {}
-        places, leader = self._places[fold], self.contenders[0]
-        threshold = self._above_leader(places, _UNLIKE_MARGIN + _FOLD_NOISE / math.sqrt(len(places)))
-        return {"prune_above": threshold, "horizon": leader.params["learning_rate"] * leader.rounds}
+    def enter_plain(self, trial: Trial) -> None:
+        self.plain = best_by_backend([*self.plain.values(), trial])
 
-    def standing(self, valid: dict[int, np.ndarray]) -> tuple[float, float]:
-        """A trial's loss on the folds that it has finished, and the threshold that it must be under to go on."""
+    @property
+    def single(self) -> Trial | None:
+        return next(iter(self.plain.values()), None)
+
+    def plain_leaders(self, count: int) -> list[Trial]:
+        return [trial for trial in self.contenders if trial.is_plain][:count]
+
+    def _rival(self, params: Params) -> Trial | None:
+        """What a trial must keep up with. Each backend's first plain booster runs to its end."""
+        if is_plain(params):
+            return self.single if params["backend"] in self.plain else None
+        return next(iter(self.contenders), None)
+
+    def limits_within(self, fold: int, params: Params) -> dict[str, float]:
+        """The loss that a fit on this fold must still be able to reach, and how long its rival boosted."""
+        places, rival = self._places[fold], self._rival(params)
+        if rival is None:
+            return {}
+        threshold = self._above(rival, places, _UNLIKE_MARGIN + _FOLD_NOISE / math.sqrt(len(places)))
+        return {"prune_above": threshold, "horizon": rival.params["learning_rate"] * rival.rounds}
+
+    def loss_so_far(self, valid: dict[int, np.ndarray]) -> float:
+        """`valid` is a trial's output for the folds that it has finished."""
+        places = np.concatenate([self._places[fold] for fold in valid])
+        return self.problem.stopping_loss(self.rows[places], np.vstack(list(valid.values())))
+
+    def is_behind(self, params: Params, valid: dict[int, np.ndarray]) -> bool:
+        """Whether it trails its rival by more than noise, and would not help the ensemble either."""
+        rival = self._rival(params)
+        if rival is None or self.ensemble is None:
+            return False
         places, raw = np.concatenate([self._places[fold] for fold in valid]), np.vstack(list(valid.values()))
-        loss = self.problem.stopping_loss(self.rows[places], raw)
-        if self.ensemble is None:
-            return loss, math.inf
         noise = _STANDING_NOISE * math.sqrt(1 / len(places) - 1 / len(self.rows))
+        if self.loss_so_far(valid) <= self._above(rival, places, noise):
+            return False
+        if not self.has_ensembles:
+            return True
         combined = self.ensemble.valid()[places]
         before, after = (
             self.problem.stopping_loss(self.rows[places], mix)
             for mix in (combined, (1 - _TRIED_WEIGHT) * combined + _TRIED_WEIGHT * raw)
         )
-        helps = after < before - _HELPFUL * noise * self.problem.scorer.stopping.metric.shortfall(before)
-        return loss, math.inf if helps else self._above_leader(places, noise)
+        return after >= before - _HELPFUL * noise * self.problem.scorer.stopping.metric.shortfall(before)
 
-    def _above_leader(self, places: np.ndarray, margin: float) -> float:
-        loss = self.problem.stopping_loss(self.rows[places], np.asarray(self.contenders[0].valid)[places])
+    def _above(self, rival: Trial, places: np.ndarray, margin: float) -> float:
+        loss = self.problem.stopping_loss(self.rows[places], np.asarray(rival.valid)[places])
         return loss + margin * self.problem.scorer.stopping.metric.shortfall(loss)
+
+
+class RacePruner(optuna.pruners.BasePruner):
+    """Our rule between folds. It compares predictions row by row, which a trial's reported scores cannot."""
+
+    def __init__(self, race: Race) -> None:
+        self.race: Race | None = race  # None once the search is over
+        self.running: dict[int, Attempt] = {}  # by Optuna's number
+
+    def prune(self, study: optuna.Study, trial: optuna.trial.FrozenTrial) -> bool:
+        attempt = self.running.get(trial.number)
+        return attempt is not None and self.race is not None and self.race.is_behind(attempt.params, attempt.valid)

@@ -35,13 +35,18 @@ class Fitted:
 @dataclass(frozen=True)
 class Refitted:
     ensemble: Ensemble
-    best: Trial  # the member that is also the single model
-    members: dict[Trial, Fitted]
+    best: Trial  # of the members
+    single: Trial  # the best plain booster or, if there is none, `best`
+    fits: dict[Trial, Fitted]  # of the members and the single model
     calibration: float  # a factor on the ensemble's log-odds
     backtests: dict[str, dict[Trial, np.ndarray]]  # raw output for each one's holdout, of the members that got there
     is_coarse: bool  # for want of time, the refits had a higher learning rate than their trials
     candidates: list[Trial]  # from which the members were chosen
     ensemble_seconds: float  # that their refits were allowed
+
+    @property
+    def members(self) -> dict[Trial, Fitted]:
+        return {trial: self.fits[trial] for trial in self.ensemble.trials}
 
     @property
     def is_weakened(self) -> bool:
@@ -54,23 +59,24 @@ class Refitted:
 
 def refit(setup: Setup, searched: Searched, rivals: list[Ensemble]) -> Refitted:
     """One of `rivals` ships in place of the search's own ensemble if it is better on the folds."""
-    problem, clock, refits, terms = setup.problem, setup.clock, setup.refits, setup.terms
+    problem, clock, terms = setup.problem, setup.clock, setup.terms
     window = RefitWindow.at(clock.now(), setup.budget, setup.probe_seconds, clock.interrupted.is_set())
-    ensemble, best = _choose(setup, searched, rivals, window.ensemble_seconds)
+    ensemble, best, single = _choose(setup, searched, rivals, window.ensemble_seconds)
+    refits = setup.refits.beside(single)
     refinement = refits.refinement(ensemble.trials, window, may_be_coarse=terms.coarse_rows is not None)
     is_coarse = any(refits.usable(trial, refinement) < POLICY.coarse_below for trial in ensemble.trials)
     rows = terms.coarse_rows if is_coarse and terms.coarse_rows is not None else problem.splits.refit
 
     def submit(params: Params, fold: Fold) -> Future[Fit]:
         stopping = Stopping(params["n_estimators"], early=False, deadline=clock.time_of_day_at(window.deadline))
-        job = Job(params, stopping, fold, not len(fold.holdout), refits.threads(len(ensemble.trials)))
+        job = Job(params, stopping, fold, not len(fold.holdout), refits.threads(ensemble.trials))
         return setup.pool.submit(fit, job)
 
     params = {trial: refits.params(trial, refinement) for trial in refits.in_order(ensemble.trials, refinement)}
     pending = {trial: submit(params[trial], Fold(rows)) for trial in params}
     tests = {}
     for name, fold in terms.backtests.items():
-        for trial in params:
+        for trial in params if name == terms.main_backtest else ensemble.trials:
             tested = refits.params(trial, min(refinement, 1), len(fold.train))
             tests[name, trial] = submit(tested, fold), tested["n_estimators"]
     calibration = 1.0
@@ -78,23 +84,29 @@ def refit(setup: Setup, searched: Searched, rivals: list[Ensemble]) -> Refitted:
         calibration = sharpness(problem, problem.splits.validation_rows, ensemble.valid())
     clock.wait_for([*pending.values(), *(future for future, _ in tests.values())], window.gives_up)
 
-    members = {trial: _fitted(setup, trial, params[trial], rows, result_or_none(pending[trial])) for trial in params}
-    if not setup.limits.are_kept_by([fitted.member for fitted in members.values() if fitted.is_refitted]):
-        members = {trial: _first_fold(setup, trial) for trial in members}
+    fits = {trial: _fitted(setup, trial, params[trial], rows, result_or_none(pending[trial])) for trial in params}
+    if not setup.limits.are_kept_by([fits[trial].member for trial in ensemble.trials if fits[trial].is_refitted]):
+        fits |= {trial: _first_fold(setup, trial) for trial in ensemble.trials}
     backtests: dict[str, dict[Trial, np.ndarray]] = {name: {} for name in terms.backtests}
     for (name, trial), (future, rounds) in tests.items():
         if (result := result_or_none(future)) and _is_as_good(setup, trial, result.rounds / rounds):
             backtests[name][trial] = result.holdout
     candidates = list(dict.fromkeys([*ensemble.trials, *searched.contenders]))
-    return Refitted(ensemble, best, members, calibration, backtests, is_coarse, candidates, window.ensemble_seconds)
+    return Refitted(
+        ensemble, best, single, fits, calibration, backtests, is_coarse, candidates, window.ensemble_seconds
+    )
 
 
-def _choose(setup: Setup, searched: Searched, rivals: list[Ensemble], seconds: float) -> tuple[Ensemble, Trial]:
+def _choose(setup: Setup, searched: Searched, rivals: list[Ensemble], seconds: float) -> tuple[Ensemble, Trial, Trial]:
+    """The ensemble, its best member and the single model."""
     problem, rows = setup.problem, setup.problem.splits.validation_rows
-    own = choose_ensemble(problem, rows, searched.contenders, lambda trials: setup.can_ship(trials, seconds))
-    allowed = [own, *(rival for rival in rivals if setup.can_ship(rival.trials, seconds))]
+    plain = next(iter(searched.plain.values()), None)
+    own = choose_ensemble(problem, rows, searched.contenders, lambda trials: setup.can_ship(trials, seconds, plain))
+    allowed = [own, *(rival for rival in rivals if setup.can_ship(rival.trials, seconds, plain))]
     ensemble = min(allowed, key=lambda ensemble: problem.loss(rows, ensemble.valid()))
-    return ensemble, min(ensemble.trials, key=lambda trial: trial.loss)
+    best = min(ensemble.trials, key=lambda trial: trial.loss)
+    options = [*(trial for trial in ensemble.trials if trial.is_plain), *searched.plain.values()]
+    return ensemble, best, min(options, key=lambda trial: trial.loss, default=best)
 
 
 def _fitted(setup: Setup, trial: Trial, params: Params, rows: np.ndarray, result: Fit | None) -> Fitted:

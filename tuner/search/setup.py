@@ -26,6 +26,7 @@ class RefitTerms:
 
     coarse_rows: np.ndarray | None  # that a coarse refit trains on; None if one could not be scored
     backtests: dict[str, Fold] = field(default_factory=dict)  # further fits of each member, by the score's name
+    main_backtest: str | None = None  # the one that gives the main score, which the single model needs too
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,28 @@ class Setup:
 
     @cached_property
     def refits(self) -> Refits:
-        splits, backtest_rows = self.problem.splits, tuple(len(fold.train) for fold in self.terms.backtests.values())
-        sizes = splits.trial_rows, len(splits.refit), backtest_rows
-        return Refits(self.config, self.costs, self.pool.size, *sizes, splits.is_sampled)
+        splits, sizes = self.problem.splits, {name: len(fold.train) for name, fold in self.terms.backtests.items()}
+        return Refits(
+            self.config,
+            self.costs,
+            self.pool.size,
+            splits.trial_rows,
+            len(splits.refit),
+            tuple(sizes.values()),
+            splits.is_sampled,
+            self.space.is_length_stated,
+            is_exact=self.problem.preprocessing is not None,
+            single_backtest_rows=(sizes[self.terms.main_backtest],) if self.terms.main_backtest else (),
+        )
 
     @cached_property
     def limits(self) -> Limits:
         return Limits(self.config, self.problem.matrix, self.refits)
 
-    def can_ship(self, trials: list[Trial], seconds: float) -> bool:
-        """Whether an ensemble of these keeps the study's limits, and can be refitted in `seconds`."""
-        is_small = len(trials) <= self.config.max_members and self.limits.load(trials) <= 1
-        return is_small and self.refits.fit_within(trials, seconds)
+    def can_ship(self, trials: list[Trial], seconds: float, single: Trial | None = None) -> bool:
+        """Whether an ensemble of these keeps the study's limits, and can be refitted in `seconds` beside `single`."""
+        is_small = len(trials) <= self.config.most_members and self.limits.load(trials) <= 1
+        return is_small and self.refits.beside(single).fit_within(trials, seconds)
 
     def stopping(self, params: Params, **limits: float) -> Stopping:
         fixed, config = params.get("n_estimators"), self.config

@@ -3,12 +3,16 @@
 import json
 import math
 import re
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 from tuner.store.client import Metric, Param, RunTag
 from tuner.store.home import Run
+from tuner.store.summary import gain_over_plain, leaderboard
 from tuner.training.trial import Trial
+
+_LONGEST_TAG = 5000
 
 
 def of_settings(run: Run) -> list[Param]:
@@ -34,15 +38,25 @@ def of_outcome(run: Run, ended: int) -> tuple[list[Metric], list[Param], list[Ru
     figures |= {f"score.{name}": each["value"] for name, each in outcome.get("scores", {}).items()}
     marks = [RunTag("verdict", outcome["verdict"]), RunTag("mlflow.note.content", _description(run))]
     best = {f"best.{key}": value for key, value in outcome["best_params"].items()}
+    for booster in outcome.get("boosters", []):
+        figures |= {f"plain.{booster['name']}": booster["score"]}
+    for single in outcome.get("boosters", [])[:1]:
+        figures |= {"single_score": single["score"], "gain_over_single": single["gain"]}
     return _metrics(figures | outcome["figures"], ended), _params(best), marks
 
 
 def _description(run: Run) -> str:
     score = run.outcome["score"]
-    return (
+    text = (
         f"**{run.outcome['verdict']}**: score {score['value']:.4g} ({score['low']:.4g} to {score['high']:.4g}) on "
         "held-out rows. Open `report.html` under Artifacts."
     )
+    for single in run.outcome.get("boosters", [])[:1]:
+        text += f"\n\nTo paste: {gain_over_plain(leaderboard(run.outcome), _key(score['metric']))}.\n\n"
+        # Indented, since a column's name could close a fence.
+        code = textwrap.indent(single["code"], "    ")
+        text += code if len(text + code) < _LONGEST_TAG else "The call is in the report."
+    return text
 
 
 def _key(name: str) -> str:

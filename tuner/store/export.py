@@ -110,7 +110,7 @@ def _is_replaceable(folder: Path) -> bool:
 def _card(model: Model, package: str) -> str:
     about, score, scores = model.about, model.about["score"], model.about.get("scores", {})
     inputs = "\n".join(f"    {column.name!r}: {describe(column)}" for column in model.schema.columns)
-    scored = "Its score" if about["role"] == "champion" else "This is the single booster. The champion's score"
+    scored = "Its score" if about["role"] == "champion" else "This is the best plain booster. The champion's score"
     lines = [
         f"# {package}\n",
         f"```python\nimport {package}\n\n{package}.load().predict(rows)\n```\n",

@@ -29,6 +29,8 @@ _FREE_SETTINGS = {
     "scheduler",
     "max_members",
     "pruning",
+    "pruner",
+    "plain",
 }
 
 

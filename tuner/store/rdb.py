@@ -1,6 +1,7 @@
 """Optuna's database storage, made ten times quicker at taking a finished trial."""
 
 import copy
+import json
 from typing import Any
 
 import sqlalchemy
@@ -10,7 +11,7 @@ from optuna.trial import FrozenTrial
 
 
 class BulkStorage(RDBStorage):
-    """Optuna spends three statements on each parameter and staged score. This writes the same rows in two for all.
+    """Optuna spends three statements on each parameter, score and attribute. This needs three for them all.
 
     It also leaves out Optuna's rule that a parameter's choices never change, so a study outlives a new backend.
     It overrides a private method. If that, or the tables that it uses, are gone, Optuna stores trials its own way.
@@ -20,7 +21,7 @@ class BulkStorage(RDBStorage):
         if template_trial is None or (rows_by_table := _bulk_rows(template_trial)) is None:
             return super()._get_prepared_new_trial(study_id, template_trial, session)
         bare = copy.copy(template_trial)
-        bare.params, bare.intermediate_values = {}, {}
+        bare.params, bare.intermediate_values, bare.user_attrs = {}, {}, {}
         trial = super()._get_prepared_new_trial(study_id, bare, session)
         for table, rows in rows_by_table.items():
             if rows:
@@ -30,7 +31,7 @@ class BulkStorage(RDBStorage):
 
 def _bulk_rows(trial: FrozenTrial) -> dict[Any, list[dict[str, Any]]] | None:
     try:
-        from optuna.storages._rdb.models import TrialIntermediateValueModel, TrialParamModel
+        from optuna.storages._rdb.models import TrialIntermediateValueModel, TrialParamModel, TrialUserAttributeModel
 
         as_stored = TrialIntermediateValueModel.intermediate_value_to_stored_repr
     except ImportError, AttributeError:
@@ -47,4 +48,5 @@ def _bulk_rows(trial: FrozenTrial) -> dict[Any, list[dict[str, Any]]] | None:
     for step, score in trial.intermediate_values.items():
         value, kind = as_stored(score)
         stages.append({"step": step, "intermediate_value": value, "intermediate_value_type": kind})
-    return {TrialParamModel: params, TrialIntermediateValueModel: stages}
+    attributes = [{"key": key, "value_json": json.dumps(value)} for key, value in trial.user_attrs.items()]
+    return {TrialParamModel: params, TrialIntermediateValueModel: stages, TrialUserAttributeModel: attributes}

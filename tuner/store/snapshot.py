@@ -8,6 +8,7 @@ import numpy as np
 
 from tuner.data.dataset import Dataset
 from tuner.data.findings import Finding
+from tuner.data.source import Source
 from tuner.evaluation.protocols import CrossValidation, FixedHoldout, Holdout
 from tuner.evaluation.protocols.base import Scored
 from tuner.runtime.schema import Column, Schema
@@ -40,6 +41,7 @@ def save_snapshot(folder: Path, data: Dataset, splits: Splits) -> None:
     np.savez(folder / "folds.npz", refit=splits.refit.astype(np.int32), drawn=splits.drawn, **folds)
     plain = {name: value for name, value in values.items() if not isinstance(value, np.ndarray)}
     plain |= {"schema": asdict(data.schema), "findings": [asdict(finding) for finding in data.findings]}
+    plain["source"] = data.source and asdict(data.source)
     layout = {
         "protocol": splits.protocol,
         "folds": [len(splits.folds)],
@@ -101,5 +103,6 @@ def load_data(folder: Path) -> Dataset:
         [Column(**column) for column in plain["schema"]["columns"]], plain["schema"]["table_names"]
     )
     plain["findings"] = [Finding(**finding) for finding in plain["findings"]]
+    plain["source"] = plain.get("source") and Source.from_stored(plain["source"])
     with np.load(folder / "rows.npz") as arrays:
         return Dataset(matrix=np.load(matrix_path(folder), mmap_mode="r"), **plain, **arrays)

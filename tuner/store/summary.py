@@ -6,6 +6,7 @@ from typing import Any
 from tuner.store.home import Mirrored, Run, StudyFolder
 
 _LABEL_WIDTH = 9
+_LONGEST_CODE = 30  # lines that the summary shows
 
 
 def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
@@ -30,6 +31,8 @@ def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
         },
         "scores": outcome.get("scores", {}),
         "scored_on": outcome.get("scored_on", "held-out rows"),
+        "leaderboard": leaderboard(outcome),
+        "code": next((booster["code"] for booster in outcome.get("boosters", [])), None),
         "maximise": run.metric["maximise"],
         "members": len(outcome["models"]["champion"]),
         "seconds": run.elapsed,
@@ -43,6 +46,56 @@ def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
         "is_new_model": outcome.get("same_model_as") is None,
         "registry_uri": mirrored.registry_uri,
     }
+
+
+def leaderboard(outcome: dict[str, Any]) -> list[dict[str, Any]]:
+    """A gain is the champion's over that row, in the metric's units, with its 95% interval."""
+    champion = {"name": "champion", "score": outcome["score"]["value"], "gain": 0.0, "low": 0.0, "high": 0.0}
+    rows = [
+        champion | {"kind": "champion", "validation_score": outcome["figures"].get("validation_score")},
+        *(booster | {"kind": "plain", "backend": booster["name"]} for booster in outcome.get("boosters", [])),
+        *(baseline | {"kind": "baseline"} for baseline in outcome.get("baselines", [])[::-1]),
+    ]
+    return [
+        {"model": row["name"], "kind": row["kind"], "backend": row.get("backend"), "score": row["score"]}
+        | {"gain": row["gain"], "gain_low": row["low"], "gain_high": row["high"]}
+        | {key: row.get(key) for key in ("validation_score", "trial")}
+        for row in rows
+    ]
+
+
+def gain_over_plain(rows: list[dict[str, Any]], metric: str) -> str | None:
+    """What the champion gains over the call to paste, from a leaderboard."""
+    plain = next((row for row in rows if row["kind"] == "plain"), None)
+    if plain is None:
+        return None
+    scores = f"plain {plain['model']} scores {metric} {plain['score']:.5g}"
+    if plain["gain"] == plain["gain_low"] == plain["gain_high"] == 0:
+        return f"{scores}, as the champion does"
+    share = f", {abs(plain['gain'] / plain['score']):.1%}" if plain["score"] else ""
+    noise = ", within noise" if plain["gain_low"] <= 0 <= plain["gain_high"] else ""
+    direction = "better" if plain["gain"] > 0 else "worse"
+    return f"{scores}; the champion is {direction} by {abs(plain['gain']):.3g}{share}{noise}"
+
+
+def _to_paste(facts: dict[str, Any]) -> list[str]:
+    if not facts["code"]:
+        return []
+    lines, quoted = facts["code"].splitlines(), shlex.quote(facts["name"])
+    if len(lines) > _LONGEST_CODE:
+        return [
+            "",
+            f"To train the plain booster yourself: tuner show {quoted} --params, or --code with its columns' steps",
+        ]
+    return [
+        "",
+        f"To train the plain booster yourself (tuner show {quoted} --code is a whole script):",
+        *_indented(lines),
+    ]
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines if line]
 
 
 def _comparison(run: Run, mirrored: Mirrored) -> str:
@@ -97,6 +150,7 @@ def summary_text(facts: dict[str, Any]) -> str:
         "Without": facts["without_suspects"] is not None
         and f"the suspect columns, a quick model scores {facts['without_suspects']:.5g}",
         "Best": params,
+        "Single": gain_over_plain(facts["leaderboard"], score["metric"]),
         "Champion": f"{facts['members']} booster(s); {registry}",
         "Report": facts["report_path"],
         "Runs": f"tuner ui {quoted}",
@@ -110,8 +164,9 @@ def summary_text(facts: dict[str, Any]) -> str:
     return "\n".join(
         [
             *(f"{label:{_LABEL_WIDTH}}{text}" for label, text in lines.items() if text),
+            *_to_paste(facts),
             "",
-            "In another project:",
-            *(f"    {line}" for line in loading),
+            "To load the champion in another project:",
+            *_indented(loading),
         ]
     )

@@ -1,14 +1,16 @@
 """Scoring a model's raw output by the study's metric."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.errors import TunerError
-from tuner.metrics import METRICS, Metric, Weights, named_metric, user_metric
+from tuner.metrics import METRICS, Metric, Weights, imported, named_metric, user_metric
 from tuner.runtime.model import to_probabilities
+from tuner.training.scorers import OUR_NAMES, is_scorer, scorer_metric
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Scorer:
     metric: Metric
     n_classes: int
     quantile: float = 0.5
+    tunes_threshold: bool = True  # or a label is always the most probable class
 
     @property
     def stopping(self) -> Scorer:
@@ -43,7 +46,7 @@ class Scorer:
 
     def best_decision_weights(self, target: np.ndarray, raw: np.ndarray, weight: Weights) -> list[float] | None:
         """Factors on the probabilities that give the best labels: with two classes, a threshold."""
-        if self.metric.reads != "labels":
+        if self.metric.reads != "labels" or not self.tunes_threshold:
             return None
         probabilities = to_probabilities(raw)
         if self.n_classes == 2:
@@ -61,8 +64,12 @@ class Scorer:
 
 
 def make_scorer(config: StudyConfig, data: Dataset) -> Scorer:
-    wanted = config.metric or ("log_loss" if data.classes else "rmse")
-    if not isinstance(wanted, str) or ":" in wanted or "." in wanted:
+    wanted: Any = config.metric or ("log_loss" if data.classes else "rmse")
+    if isinstance(wanted, str):
+        wanted = imported(wanted) if ":" in wanted or "." in wanted else OUR_NAMES.get(wanted, wanted)
+    if not (isinstance(wanted, str) and wanted in METRICS) and is_scorer(wanted):
+        return Scorer(scorer_metric(wanted, data), len(data.classes or ()))
+    if not isinstance(wanted, str):
         return Scorer(
             user_metric(wanted, data.target, data.weight, data.classes, data.positive), len(data.classes or ())
         )

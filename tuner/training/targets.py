@@ -1,6 +1,7 @@
 """The target as a booster sees it, and the margins that it starts from."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,17 +12,43 @@ from tuner.losses import LOSSES
 from tuner.runtime.features import Linear
 from tuner.runtime.member import Output
 
+_LEAST_SPREAD, _MOST_SPREAD = 0.05, 1e12
+_MOST_OFFSET = 1000  # in standard deviations
+
 
 def scaled_target(target: np.ndarray, loss: str, logarithm: bool) -> tuple[np.ndarray, Output]:
     """Scaled to about one, so that thresholds, penalties and 32-bit labels behave alike in any unit."""
     if LOSSES[loss].estimates == "probability":
-        return target, Output(scale=2.0 if loss == "exponential" else 1.0)  # exponential loss fits half the log-odds
+        return target, Output()
     if LOSSES[loss].log_link:
         mean = float(target.mean()) or 1.0
         return target / mean, Output("exp", shift=float(np.log(mean)))
     values = np.log1p(target) if logarithm else target
     shift, scale = float(np.median(values)), float(values.std()) or 1.0
     return (values - shift) / scale, Output("expm1" if logarithm else "identity", scale, shift)
+
+
+def unscaled_target(target: np.ndarray, loss: str, logarithm: bool) -> tuple[np.ndarray, Output]:
+    if LOSSES[loss].log_link:
+        return target, Output("exp")
+    return (np.log1p(target), Output("expm1")) if logarithm else (target, Output())
+
+
+def curvature_of(target: np.ndarray, loss: str, tweedie_power: float) -> float:
+    """Under a log link, that of the loss grows with a power of the target's mean."""
+    power = {"poisson": 1, "tweedie": tweedie_power}.get(loss)
+    return 1.0 if power is None else (float(target.mean()) or 1.0) ** (2 - power)
+
+
+def suits_any_library(target: np.ndarray) -> bool:
+    """Whether boosters learn it as well unscaled: they keep 32-bit labels, and ignore gains below a fixed size."""
+    spread = target.std()
+    return bool(_LEAST_SPREAD < spread < _MOST_SPREAD and abs(target.mean()) < _MOST_OFFSET * spread)
+
+
+def fixed_start(margins: Any) -> Linear:
+    intercept, nothing = np.atleast_1d(margins).astype(float), np.zeros(0)
+    return Linear(np.zeros(0, int), nothing, nothing, nothing, np.zeros((0, len(intercept))), intercept)
 
 
 def constant_start(target: np.ndarray, weight: np.ndarray | None, n_classes: int, loss: str, quantile: float) -> Linear:
@@ -34,8 +61,7 @@ def constant_start(target: np.ndarray, weight: np.ndarray | None, n_classes: int
         value = np.log(max(mean, 1e-9)) if LOSSES[loss].log_link else mean
     else:
         value = np.quantile(target, quantile, weights=weight, method="inverted_cdf")
-    intercept, nothing = np.atleast_1d(value).astype(float), np.zeros(0)
-    return Linear(np.zeros(0, int), nothing, nothing, nothing, np.zeros((0, len(intercept))), intercept)
+    return fixed_start(value)
 
 
 def linear_start(rows: Rows) -> Linear:

@@ -1,6 +1,8 @@
 """The record of one configuration's fits."""
 
+import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +11,7 @@ from optuna.trial import TrialState
 
 from tuner.backends import BACKENDS
 from tuner.backends.base import Params
+from tuner.backends.natives import is_plain
 from tuner.features.recipes import RECIPE_CHOICES
 from tuner.losses import LOSSES
 from tuner.runtime.member import Member
@@ -16,12 +19,25 @@ from tuner.training.stopping import Curve
 
 CHOICES: dict[str, tuple[Any, ...]] = {  # the parameters that are not numbers
     "extra_trees": (False, True),
+    "plain": (False, True),
     **RECIPE_CHOICES,
     "backend": tuple(BACKENDS),
     "loss": tuple(LOSSES),
 }
 OPTUNA_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 OUT_OF_TIME = "the time ran out"
+
+
+def label_of(value: Any) -> Any:
+    """Optuna's choices are single values, so a list or a table stands there as JSON."""
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+
+
+def value_of(label: Any) -> Any:
+    if isinstance(label, str) and label.startswith(("[", "{")):
+        with suppress(ValueError):
+            return json.loads(label)
+    return label
 
 
 @dataclass(eq=False)
@@ -57,6 +73,10 @@ class Trial:
     @property
     def rounds(self) -> int:
         return round(float(np.mean(self.fold_rounds))) if self.fold_rounds else 0
+
+    @property
+    def is_plain(self) -> bool:
+        return is_plain(self.params)
 
     @property
     def was_cut_by_time(self) -> bool:

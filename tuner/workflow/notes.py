@@ -37,6 +37,10 @@ def after_search(setup: Setup, searched: Searched, developed: Developed) -> list
         skipped.append(f"No trial went to {', '.join(searched.untried_backends)}: {why}.")
     findings = [Finding("backend_skipped", [], message) for message in skipped]
 
+    if setup.space.plain_backends and not developed.refitted.single.is_plain:
+        message = "There was no time for a plain booster, so there is no call to paste. Give it more, or set `plain`."
+        findings.append(Finding("no_plain_booster", [], message))
+
     members = developed.refitted.members.values()
     if count := sum(not fitted.is_refitted for fitted in members):
         message = (

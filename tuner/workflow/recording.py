@@ -14,6 +14,8 @@ from tuner.evaluation.protocols.base import Protocol
 from tuner.execution.clock import Clock
 from tuner.schedule.budget import Budget
 from tuner.search.history import History, Stages
+from tuner.search.recorded import recorded
+from tuner.search.space import Space
 from tuner.store import snapshot
 from tuner.store.aliases import resolve
 from tuner.store.cards import card_of, champion_held_by
@@ -37,12 +39,13 @@ class Recorder:
         run: Run,
         config: StudyConfig,
         protocol: Protocol,
+        space: Space,
         budget: Budget,
         clock: Clock,
         listener: Listener,
     ) -> None:
         self.study, self.run, self.config, self.clock, self.listener = study, run, config, clock, listener
-        self.data, self.problem, self.budget = protocol.data, protocol.problem, budget
+        self.data, self.problem, self.space, self.budget = protocol.data, protocol.problem, space, budget
         self.matrix_path = snapshot.matrix_path(study.generation_path(run.generation))
         study.save(run)
         self.log = TrialLog(study, run, config.storage)
@@ -89,7 +92,8 @@ class Recorder:
             model = None
             if trial.member is not None and trial.valid is not None:
                 model = assembled(self.problem, self.data, [trial.member], trial.valid)
-            self.log.add(trial, stages, model)
+            params = ({"n_estimators": trial.rounds} if trial.rounds else {}) | trial.params
+            self.log.add(trial, *recorded(self.space, params, self.config.max_rounds), stages, model)
             self._stored.append(trial)
             self.run.elapsed = self.clock.now()
             self.study.save(self.run)
@@ -117,7 +121,8 @@ class Recorder:
             model.about |= about | {"role": role, "card": asdict(card_of(run, role))}
             if role in outcome.models:
                 save_checked(model, self.study.run_path(run) / role, self.data.matrix[:_CHECKED_ROWS])
-        kept = [*developed.refitted.candidates, *best_by_backend(trials).values()]
+        plain = best_by_backend([trial for trial in trials if trial.is_plain])
+        kept = [*developed.refitted.candidates, *best_by_backend(trials).values(), *plain.values()]
         self._worth_keeping = {trial.number for trial in kept}
 
     def _close(self, state: str) -> None:

@@ -2,7 +2,7 @@
 
 import html
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,8 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
     """The scores stay as they are. The verdict may change, since every baseline now has time."""
     with study.locked(), plain_failures():
         run = study.latest_finished()
-        config, outcome = validated(StudyConfig, run.settings | {"scheduler": None}), Outcome.from_stored(run.outcome)
+        searchless = {"scheduler": None, "sampler": "tpe", "pruner": None}  # only the names of objects were kept
+        config, outcome = validated(StudyConfig, run.settings | searchless), Outcome.from_stored(run.outcome)
         folder, run_folder = study.generation_path(run.generation), study.run_path(run)
         data, earlier = snapshot.load_data(folder), read_json(run_folder / "report" / "report.json")
         try:
@@ -128,5 +129,6 @@ def _reassessed(outcome: Outcome, evidence: Evidence) -> Outcome:
         reason=evidence.assessment.verdict.reason,
         without_suspects=evidence.assessment.without_suspects,
         figures=evidence.figures,
+        baselines=[asdict(gain) for gain in evidence.assessment.baselines],
         findings=[finding for finding in outcome.findings if finding.kind != _REPORT_FAILED],
     )

@@ -1,19 +1,25 @@
 """What `tuner.tune` returns."""
 
+import copy
 import html
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import optuna
 import pandas as pd
 
 from tuner.data.findings import Finding
+from tuner.errors import TunerError
 from tuner.evaluation.uncertainty import Score
+from tuner.pasting.booster import Paste
+from tuner.pasting.calls import built
 from tuner.runtime.model import Model
 from tuner.store.home import Run, StudyFolder
 from tuner.store.summary import summary, summary_text
 from tuner.training.trial import Trial
+from tuner.workflow.handover import no_plain_booster
 
 _LEADING = [
     "number",
@@ -32,45 +38,77 @@ _LEADING = [
 ]
 
 
+def trial_table(folder: StudyFolder, run: Run, trials: list[Trial]) -> pd.DataFrame:
+    run_ids = {
+        number: run_id
+        for other in folder.runs()
+        if other.generation == run.generation
+        for number, run_id in folder.mirrored(other).trial_runs.items()
+    }
+    rows = []
+    for trial in trials:
+        run_id = run_ids.get(str(trial.number))
+        own = {"number": trial.number, "state": trial.state, "score": run.signs[0] * trial.loss, "run_id": run_id}
+        own["model_uri"] = f"runs:/{run_id}/model" if run_id and trial.state == "complete" else None
+        params = {"n_estimators": trial.rounds, "plain": False} | trial.params
+        rows.append(own | params | {"seconds": trial.seconds, "note": trial.note})
+    table = pd.DataFrame(rows)
+    return table.reindex(columns=list(dict.fromkeys([*_LEADING, *table.columns])))
+
+
 @dataclass(repr=False)
 class Result:
-    model: Model
-    single_model: Model
+    model: Model  # the champion
+    single_model: Model  # the best plain booster
     trials: pd.DataFrame
     summary: dict[str, Any]  # what `tuner tune --json` prints
     timings: dict[str, float] = field(default_factory=dict)
+    _pastes: dict[str, Paste] = field(default_factory=dict)
+    _settings: dict[str, Any] = field(default_factory=dict)
+    _study: optuna.Study | None = None
 
     @classmethod
     def of(
-        cls, study: StudyFolder, run: Run, trials: list[Trial], model: Model, single: Model, timings: dict[str, float]
+        cls,
+        folder: StudyFolder,
+        run: Run,
+        trials: list[Trial],
+        model: Model,
+        single: Model,
+        pastes: dict[str, Paste],
+        study: optuna.Study,
+        timings: dict[str, float],
     ) -> Result:
-        run_ids = {
-            number: run_id
-            for other in study.runs()
-            if other.generation == run.generation
-            for number, run_id in study.mirrored(other).trial_runs.items()
-        }
-        rows = []
-        for trial in trials:
-            run_id = run_ids.get(str(trial.number))
-            own = {
-                "number": trial.number,
-                "state": trial.state,
-                "score": run.signs[0] * trial.loss,
-                "run_id": run_id,
-            }
-            own["model_uri"] = f"runs:/{run_id}/model" if run_id and trial.state == "complete" else None
-            rows.append(
-                own | {"n_estimators": trial.rounds} | trial.params | {"seconds": trial.seconds, "note": trial.note}
-            )
-        table = pd.DataFrame(rows)
-        return cls(
-            model,
-            single,
-            table.reindex(columns=list(dict.fromkeys([*_LEADING, *table.columns]))),
-            summary(study, run),
-            timings,
-        )
+        table = trial_table(folder, run, trials)
+        return cls(model, single, table, summary(folder, run), timings, pastes, run.settings, study)
+
+    def native_params(self, backend: str | None = None) -> dict[str, Any]:
+        """Keyword arguments for the library's own class, of that backend's best plain booster or the single model."""
+        return copy.deepcopy(self._paste(backend).native_params)
+
+    def estimator(self, backend: str | None = None) -> Any:
+        """That class with them, unfitted. It is inside stock scikit-learn parts if columns or labels need them."""
+        return built(self._paste(backend).estimator)
+
+    def _paste(self, backend: str | None) -> Paste:
+        if not self._pastes or (backend is not None and backend not in self._pastes):
+            raise no_plain_booster(backend, list(self._pastes), self._settings)
+        return self._pastes[backend or next(iter(self._pastes))]
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """The champion, each backend's best plain booster and the baselines, scored on the same held-out rows."""
+        return pd.DataFrame(self.summary["leaderboard"]).astype({"trial": "Int64"})
+
+    @property
+    def study(self) -> optuna.Study:
+        """The stored Optuna study, with every trial of `trials`."""
+        if self._study is None:
+            raise TunerError("A copied or unpickled result has no open study. Use optuna.load_study on its storage.")
+        return self._study
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_study": None}  # its storage's URL may hold a password
 
     @property
     def name(self) -> str:

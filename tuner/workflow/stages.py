@@ -1,7 +1,7 @@
 """The stages of a run whose data, study and workers are ready."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from tuner.data.findings import Finding
@@ -18,6 +18,7 @@ from tuner.search.refit import refit
 from tuner.search.setup import Setup
 from tuner.training.ensemble import Ensemble
 from tuner.workflow import notes
+from tuner.workflow.handover import LEADING_PARAMETERS, Handover, hand_over
 from tuner.workflow.recording import Recorder
 from tuner.workflow.reporting import write_or_explain
 from tuner.workflow.result import Result
@@ -39,13 +40,15 @@ def carry_out(setup: Setup, protocol: Protocol, recorder: Recorder) -> Result:
         findings += _told(recorder, [*notes.after_search(setup, searched, developed), *fallback_findings])
 
         with recorder.timing("report"):
+            handover = hand_over(setup, protocol, searched, developed)
             evidence = weigh(protocol, refitted.ensemble, developed.scored, developed.champion, measured)
-            outcome = _outcome(protocol, contest, searched, developed, evidence, findings, recorder)
+            outcome = _outcome(protocol, contest, searched, developed, evidence, handover, findings, recorder)
             recorder.save(developed, outcome)  # before the report, so that a failure to draw it costs no model
             if failure := write_or_explain(setup, data, recorder.study, run, history.trials, evidence):
                 run.outcome = replace(outcome, findings=[*findings, *_told(recorder, [failure])]).stored()
     timings = recorder.timings | {"mlflow": recorder.mirror.cpu_seconds, "clock": setup.clock.now()}
-    return Result.of(recorder.study, run, history.trials, developed.champion, developed.single, timings)
+    models, study = (developed.champion, developed.single), recorder.log.opened(searched.sampler, searched.pruner)
+    return Result.of(recorder.study, run, history.trials, *models, handover.pastes, study, timings)
 
 
 def _told(recorder: Recorder, findings: list[Finding]) -> list[Finding]:
@@ -81,16 +84,16 @@ def _outcome(
     searched: Searched,
     developed: Developed,
     evidence: Evidence,
+    handover: Handover,
     findings: list[Finding],
     recorder: Recorder,
 ) -> Outcome:
     refitted, verdict = developed.refitted, evidence.assessment.verdict
-    models = {"champion": _members(refitted.ensemble)}
-    if len(developed.champion.all_members) > 1:
-        models["single"] = _members(Ensemble([refitted.best], [1.0]))
+    models = {"champion": members_of(refitted.ensemble)}
+    if len(developed.champion.all_members) > 1 or refitted.single is not refitted.best:
+        models["single"] = members_of(Ensemble([refitted.single], [1.0]))
     decision = contest.decide(searched, developed, verdict.name)
     reigning = contest.champion.run_key if contest.champion else None
-    leading = dict.fromkeys(("backend", "loss", "learning_rate", "n_estimators"))
     return Outcome(
         score=developed.scores[protocol.score_name],
         scores=developed.scores,
@@ -100,7 +103,7 @@ def _outcome(
         without_suspects=evidence.assessment.without_suspects,
         figures=evidence.figures,
         findings=findings,
-        best_params=leading | refitted.members[refitted.best].params,
+        best_params=dict.fromkeys(LEADING_PARAMETERS) | refitted.fits[refitted.single].params,
         best_trial=refitted.best.number,
         single_tilt=developed.single.class_tilt,
         trials=dict(Counter(trial.state for trial in recorder.history.trials)),
@@ -111,10 +114,12 @@ def _outcome(
         leaves_alias=not decision.takes_alias,
         at_least_as_good_as=reigning if decision.takes_alias else None,
         same_model_as=reigning if decision.is_same_model else None,
+        boosters=handover.boosters,
+        baselines=[asdict(gain) for gain in evidence.assessment.baselines],
     )
 
 
-def _members(ensemble: Ensemble) -> list[dict[str, Any]]:
+def members_of(ensemble: Ensemble) -> list[dict[str, Any]]:
     return [
         {"trial": trial.number, "params": trial.params, "rounds": max(trial.fold_rounds), "weight": weight}
         for trial, weight in zip(ensemble.trials, ensemble.weights, strict=True)

@@ -19,8 +19,9 @@ from tuner.execution.clock import Clock
 from tuner.execution.pool import Pool
 from tuner.schedule.budget import Budget
 from tuner.schedule.costs import Costs
-from tuner.schedule.plan import plan_folds
+from tuner.schedule.plan import Plan, plan_folds
 from tuner.schedule.policy import POLICY
+from tuner.search.rehearsal import check_natives
 from tuner.search.setup import Setup
 from tuner.search.space import Space
 from tuner.store import snapshot
@@ -39,6 +40,7 @@ from tuner.workflow.stages import carry_out
 from tuner.workflow.surroundings import open_pool, plain_failures, stopping_on_interrupt
 
 _COLUMNS_SHOWN = 40
+_PRUNED_FOLDS = 3
 
 
 def run_study(config: StudyConfig, clock: Clock, listener: Listener) -> Result:
@@ -55,8 +57,9 @@ def run_on(pool: Pool, config: StudyConfig, clock: Clock, listener: Listener) ->
     if config.time_column is None:
         data = with_time_of_given_folds(data, cv)
     budget, scorer = Budget.of(config.seconds, len(data.schema.columns)), make_scorer(config, data)
-    space, costs = Space(config, data, scorer), Costs(data, budget.without(budget_share(data)))
-    splits = choose_splits(data, cv, partial(plan_folds, costs, pool.size), config.seed)
+    space, costs = Space(config, data, scorer), Costs(data, budget.without(budget_share(config, data)))
+    check_natives(config, space, data)
+    splits = choose_splits(data, cv, partial(_plan, config, costs, pool.size), config.seed)
     if budget.left(clock.now()) <= 0:
         raise TunerError(
             f"Reading the table took {clock.now():.2g} s, and time_budget is {budget.total:g} s. Give it more."
@@ -74,11 +77,17 @@ def run_on(pool: Pool, config: StudyConfig, clock: Clock, listener: Listener) ->
         if run.elapsed:
             listener.say(f"Resuming run {run.number}, which was stopped after {run.elapsed:.1f} s.")
             clock.charge(min(run.elapsed, max(budget.total - POLICY.resumed_seconds, 0)))
-        recorder = Recorder(study, run, config, protocol, budget, clock, listener)
+        recorder = Recorder(study, run, config, protocol, space, budget, clock, listener)
         pool.deliver(problem, recorder.matrix_path)
         probe_seconds = POLICY.probe_seconds / pool.size if budget.has_full_report else 0.0
         setup = Setup(config, problem, protocol.terms, space, costs, clock, pool, probe_seconds)
         return carry_out(setup, protocol, recorder)
+
+
+def _plan(config: StudyConfig, costs: Costs, workers: int, n_rows: int, least_folds: int) -> Plan:
+    if config.pruner is not None:  # it is asked only between folds
+        least_folds = max(least_folds, _PRUNED_FOLDS)
+    return plan_folds(costs, workers, n_rows, least_folds)
 
 
 def _kept_splits(study: StudyFolder, run: Run, data: Dataset, splits: Splits) -> Splits:

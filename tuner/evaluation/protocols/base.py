@@ -81,14 +81,20 @@ class Protocol(ABC):
         return min(len(self.scoring_folds[0].train) / len(self.splits.refit), 1)
 
     def score(self, setup: Setup, refitted: Refitted) -> Scored:
-        rows, raw = self.splits.holdout, {}
-        for trial, fitted in refitted.members.items():
-            if rows[0] in fitted.rows:
-                raw[trial] = self.stand_in(trial, refitted)
-            else:
-                assert_apart(self.problem.groups, fitted.rows, rows)
-                raw[trial] = fitted.member.raw_output(self.problem.matrix[rows])
-        return self.decided(rows, refitted.combined(raw), refitted.calibration * refitted.ensemble.valid())
+        raw = {trial: self._output(trial, refitted) for trial in refitted.members}
+        valid = refitted.calibration * refitted.ensemble.valid()
+        return self.decided(self.splits.holdout, refitted.combined(raw), valid)
+
+    def score_alone(self, trial: Trial, refitted: Refitted) -> Scored:
+        """One configuration, on the same rows."""
+        return self.decided(self.splits.holdout, self._output(trial, refitted), np.asarray(trial.valid))
+
+    def _output(self, trial: Trial, refitted: Refitted) -> np.ndarray:
+        rows, fitted = self.splits.holdout, refitted.fits.get(trial)
+        if fitted is None or rows[0] in fitted.rows:
+            return self.stand_in(trial, refitted)
+        assert_apart(self.problem.groups, fitted.rows, rows)
+        return fitted.member.raw_output(self.problem.matrix[rows])
 
     def stand_in(self, trial: Trial, refitted: Refitted) -> np.ndarray:
         """Output for the holdout in place of a member that has trained on it: that of its fold models."""

@@ -14,6 +14,7 @@ from tuner.search.refit import Refitted
 from tuner.search.setup import RefitTerms, Setup
 from tuner.training.ensemble import Ensemble, choose_ensemble, sharpness
 from tuner.training.splits import Fold
+from tuner.training.trial import Trial
 
 _SHORT_LIST, _STEPS = 8, 5  # a smaller choice than the real one, since it is made once for each part
 
@@ -58,6 +59,10 @@ class CrossValidation(Protocol):
             raw[parts == part] = calibration * ensemble.holdout()[self._firsts[parts == part]]
         return self.decided(rows, raw, raw)
 
+    def score_alone(self, trial: Trial, refitted: Refitted) -> Scored:
+        raw = np.asarray(trial.holdout)[self._firsts]
+        return self.decided(self.splits.validation_rows[self._firsts], raw, raw)
+
     def _chosen_on(self, places: np.ndarray, setup: Setup, refitted: Refitted) -> tuple[Ensemble, float]:
         problem, rows = self.problem, self.splits.validation_rows[places]
         if not len(places):  # every fold of the user's validates the same rows
@@ -67,7 +72,7 @@ class CrossValidation(Protocol):
             problem,
             rows,
             ranked[:_SHORT_LIST],
-            lambda trials: setup.can_ship(trials, refitted.ensemble_seconds),
+            lambda trials: setup.can_ship(trials, refitted.ensemble_seconds, refitted.single),
             _STEPS,
             places,
         )

@@ -37,7 +37,7 @@ class Forward(Protocol):
         if 1 < len(held) < len(rows):
             backtests[RANDOM_ROWS] = fold = self.backtest(np.setdiff1d(rows, held), held)
             assert_apart(self.problem.groups, fold.train, fold.holdout)
-        return RefitTerms(rows, backtests)
+        return RefitTerms(rows, backtests, LATER_ROWS)
 
     def stand_in(self, trial: Trial, refitted: Refitted) -> np.ndarray:
         """If its backtest ran out of time, the newest fold's model, which is staler."""

@@ -1,0 +1,148 @@
+"""A plain configuration as its library's own class, inside stock scikit-learn parts where the table needs them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tuner.backends import get_backend
+from tuner.backends.base import Library, Params, rounded
+from tuner.backends.tree_text import BELOW_EVERY_VALUE
+from tuner.data.dataset import Dataset
+from tuner.data.source import Source
+from tuner.pasting.calls import Call, Name, import_lines, source
+from tuner.pasting.columns import FUNCTION, IMPUTER, PIPELINE, is_read_as_it_is, method, respellings, steps_for
+from tuner.runtime.schema import LARGEST
+from tuner.training.problem import Problem
+from tuner.training.tasks import task_without_rows
+
+
+@dataclass(frozen=True)
+class Paste:
+    """What is handed over. It holds nothing of the table but names."""
+
+    native_params: Params
+    estimator: Call
+    code: str
+
+
+@dataclass(frozen=True)
+class PlainBooster:
+    params: Params  # under the shared names, with n_estimators
+    problem: Problem
+    data: Dataset
+    source: Source
+    decision_weights: list[float] | None = None
+
+    @property
+    def library(self) -> Library:
+        library = get_backend(self.params["backend"]).library
+        assert library is not None
+        return library
+
+    def paste(self) -> Paste:
+        estimator = self._with_labels(self.on_codes())
+        return Paste(self.native_params(), estimator, self._code(estimator))
+
+    @cached_property
+    def _settings(self) -> Params:
+        problem, backend = self.problem, get_backend(self.params["backend"])
+        task, _ = task_without_rows(problem, problem.splits.refit, self.params, problem.columns, problem.categorical)
+        return {self.library.rounds: self.params["n_estimators"]} | backend.settings(task, self.params)
+
+    def native_params(self) -> Params:
+        """For the columns in use, in the table's order, with categories as pandas' type or as codes."""
+        backend, settings = get_backend(self.params["backend"]), dict(self._settings)
+        if isinstance(settings.get("class_weight"), dict) and self.params["backend"] == "lightgbm":
+            settings["class_weight"] = {self.problem.classes[code]: by for code, by in settings["class_weight"].items()}
+        held = [self.source.columns[each.name] for each in self.data.schema.columns if each.kind == "category"]
+        if any(each.dtype in ("number", "nullable") or not isinstance(each.heading, str) for each in held):
+            return settings | self._categories_by_place()
+        return settings | (backend.frame_settings([each.heading for each in held]) if held else {})
+
+    def _categories_by_place(self) -> Params:
+        places, backend = self.problem.categorical, get_backend(self.params["backend"])
+        return backend.category_settings(places, len(self.problem.columns)) if places else {}
+
+    def on_codes(self, settings: Params | None = None) -> Call:
+        """Without what labels and thresholds need."""
+        kind, settings = Name(self.library.class_path(bool(self.data.classes))), settings or self.native_params()
+        after = self._steps_on_the_matrix()
+        if not after and self._is_table_read_as_it_is():
+            return kind(**settings)
+        return PIPELINE(*self._column_steps(), *after, kind(**settings | self._categories_by_place()))
+
+    def on_class_codes(self) -> Call:
+        """For a target whose labels have been replaced by their places."""
+        weights = {name: value for name, value in self._settings.items() if name == "class_weight"}
+        return self.on_codes(self.native_params() | weights)
+
+    def _is_table_read_as_it_is(self) -> bool:
+        held, library = self.source.columns, self.library
+        headings = [str(held[name].heading) for name in self.data.schema.names]
+        has_bad_names = set("".join(headings)) & set(library.bad_name_characters)
+        has_twins = len({heading.replace(" ", "_") for heading in headings}) < len(headings)
+        if self.source.has_other_columns or has_bad_names or has_twins:
+            return False
+        return all(is_read_as_it_is(column, held[column.name], library) for column in self.data.schema.columns)
+
+    def _column_steps(self) -> list[Call]:
+        """Columns with the same steps share an entry, and are then put back in the table's order."""
+        schema = self.data.schema
+        entries: dict[int | str, tuple[list[Call], list[int]]] = {}
+        for place, column in enumerate(schema.columns):
+            steps = steps_for(column, self.source.columns[column.name], self.library)
+            key = place if column.kind in ("date", "time") else repr(steps)
+            entries.setdefault(key, (steps, []))[1].append(place)
+        transformers = []
+        for key, (steps, places) in entries.items():
+            headings = [self.source.columns[schema.names[place]].heading for place in places]
+            transformer = PIPELINE(*steps) if len(steps) > 1 else next(iter(steps), "passthrough")
+            transformers.append((transformer, headings[0] if isinstance(key, int) else headings))
+        ranks = np.argsort([place for _, places in entries.values() for place in places])
+        order = np.argsort(np.argsort(ranks[schema.sources], kind="stable")).tolist()
+        steps = [Name("sklearn.compose.make_column_transformer")(*transformers)]
+        if not isinstance(self.source.columns[schema.names[0]].heading, str):
+            steps.insert(0, FUNCTION(Name("pandas.DataFrame")))
+        if order != sorted(order):  # the order decides which columns a seed samples
+            steps.append(method("take", order, axis=1))
+        return steps
+
+    def _steps_on_the_matrix(self) -> list[Call]:
+        matrix, library, steps = self.data.matrix, self.library, []
+        if (np.abs(matrix) >= np.float32(LARGEST)).any():
+            steps.append(method("clip", -LARGEST, LARGEST))
+        if not library.reads_missing and (self.problem.categorical or np.isnan(matrix).any()):
+            steps.append(IMPUTER(strategy="constant", fill_value=BELOW_EVERY_VALUE, keep_empty_features=True))
+        return steps
+
+    def _with_labels(self, estimator: Call) -> Call:
+        classes = self.data.classes
+        if classes and not self.library.reads_labels and classes != list(range(len(classes))):
+            # A vote of one is the stock way to number the labels, and to name them again.
+            estimator = Name("sklearn.ensemble.VotingClassifier")([("booster", estimator)], voting="soft")
+        if (threshold := self.threshold) is not None:
+            estimator = Name("sklearn.model_selection.FixedThresholdClassifier")(estimator, threshold=threshold)
+        return estimator
+
+    @property
+    def threshold(self) -> float | None:
+        """On the probability of the last of two classes, if it is not a half."""
+        weights = self.decision_weights
+        if not weights or len(weights) != 2 or np.isclose(weights[0], weights[1]):
+            return None
+        return rounded(weights[0] / sum(weights))
+
+    def _code(self, estimator: Call) -> str:
+        lines, target = [], self.source.columns[self.data.target_name]
+        if self.data.classes and target.respellings:
+            lines.append(f"y = y.replace({source(respellings(target))})  # as the labels were read")
+        if self.source.weight is not None:
+            lines.append(f"# Fit it with the weights in {source(self.source.weight)}.")
+        if self.decision_weights and len(set(self.decision_weights)) > 1 and len(self.decision_weights) > 2:
+            weights = [rounded(weight) for weight in self.decision_weights]
+            lines.append(f"# Its score is for labels chosen by (model.predict_proba(X) * {weights}).argmax(axis=1).")
+        lines.append(f"model = {source(estimator, used=len('model = '))}")
+        needed: Any = [estimator, respellings(target) if self.data.classes else {}]
+        return "\n".join([import_lines(needed), "", *lines])

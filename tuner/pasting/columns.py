@@ -1,0 +1,135 @@
+"""The stock steps that turn one of the user's columns into what the booster was given."""
+
+from typing import Any
+
+from tuner.backends.base import Library
+from tuner.data.limits import MIN_LEVEL_ROWS
+from tuner.data.source import Held
+from tuner.data.spelling import is_day_first
+from tuner.pasting.calls import NAN, Call, Name
+from tuner.runtime.cells import to_number
+from tuner.runtime.periods import PERIOD
+from tuner.runtime.schema import Column
+
+PIPELINE = Name("sklearn.pipeline.make_pipeline")
+IMPUTER = Name("sklearn.impute.SimpleImputer")
+FUNCTION = Name("sklearn.preprocessing.FunctionTransformer")
+_ENCODER = Name("sklearn.preprocessing.OrdinalEncoder")
+_ATTRIBUTES = Name("operator.attrgetter")
+_DATE_PARTS = {1: "dt.month", 2: "dt.day", 3: "dt.day_of_week", 4: "dt.day_of_year"}  # by place in `date_parts`
+_HOUR_PART = 5
+_AFTER_EVERY_LEVEL = 10**6
+_TRUTH = {r"(?i)^\s*(true|yes)\s*$": "1", r"(?i)^\s*(false|no)\s*$": "0"}
+_EPOCH = Name("pandas.Timestamp")(0, tz="UTC")
+
+
+def method(name: str, *args: Any, **kwargs: Any) -> Call:
+    return FUNCTION(Name("operator.methodcaller")(name, *args, **kwargs))
+
+
+def is_read_as_it_is(column: Column, held: Held, library: Library) -> bool:
+    """Whether the library's class makes of it what we did."""
+    if held.respellings or _marks(column):
+        return False
+    if column.kind == "category":
+        is_readable = held.dtype == "category" or (library.reads_text and held.dtype in ("text", "number"))
+        return library.reads_categories and is_readable and not _pooling(column, library)
+    needs_shift = column.shift and library.keeps_32_bits
+    return column.kind in ("number", "boolean") and held.dtype in ("number", "nullable") and not needs_shift
+
+
+def steps_for(column: Column, held: Held, library: Library) -> list[Call]:
+    """A date's or a time's steps take the column as a Series, and all others take a DataFrame."""
+    if column.kind == "category":
+        return _category(column, held, library)
+    if column.kind in ("date", "time"):
+        return _moment(column, held)
+    if held.dtype == "timedelta":
+        return [method("div", Name("pandas.Timedelta")(seconds=1))]
+    steps = [method("astype", "str")] if held.dtype == "category" else []
+    if held.respellings and held.is_decorated:
+        steps.append(method("replace", respellings(held)))
+    if held.is_decorated:
+        steps.append(method("replace", regex=decorations(column)))
+    if held.dtype in ("text", "object", "category"):
+        has_unreadable = held.respellings or held.has_strays
+        steps.append(method("apply", Name("pandas.to_numeric"), errors="coerce" if has_unreadable else "raise"))
+    if held.dtype in ("nullable", "object"):
+        steps.append(method("astype", "float"))
+    if _marks(column):
+        steps.append(method("replace", _marks(column), NAN))
+    if column.shift and library.keeps_32_bits:
+        steps.append(method("sub", column.shift))
+    return steps
+
+
+def respellings(held: Held) -> dict[Any, Any]:
+    return {spelling: NAN if usual is None else usual for spelling, usual in held.respellings}
+
+
+def decorations(column: Column) -> dict[str, str]:
+    """Replacements that leave a number which pandas can read."""
+    if column.kind == "boolean":
+        return _TRUTH
+    rules = {r"^\s*\((.*)\)\s*$|^(.*\d)-\s*$": r"-\1\2", "−": "-", rf"[^\deE{column.decimal}%+-]": ""}
+    return rules | ({",": "."} if column.decimal == "," else {}) | ({"%": "e-2"} if column.percent else {})
+
+
+def _marks(column: Column) -> list[float]:
+    numbers = map(to_number, column.missing if column.kind == "number" else ())
+    return [number for number in numbers if number is not None]
+
+
+def _pooling(column: Column, library: Library) -> dict[str, int]:
+    options = {"min_frequency": MIN_LEVEL_ROWS} if column.pools_rare and not library.ignores_rare_levels else {}
+    if library.most_levels and len(column.levels) + column.pools_rare > library.most_levels:
+        options["max_categories"] = library.most_levels
+    return options
+
+
+def _category(column: Column, held: Held, library: Library) -> list[Call]:
+    steps = []
+    if held.levels_are_numbers and (held.dtype == "nullable" or held.respellings):
+        steps.append(method("astype", "float"))
+    elif not held.levels_are_numbers and held.dtype != "text" and (held.dtype != "category" or held.respellings):
+        steps.append(method("astype", "str"))
+    if held.respellings:
+        steps.append(method("replace", respellings(held)))
+    options: dict[str, Any] = {"handle_unknown": "use_encoded_value", "unknown_value": NAN} | _pooling(column, library)
+    if not column.pools_rare or library.ignores_rare_levels:
+        return [*steps, _ENCODER(**options)]
+    # A level never seen joins the rare ones, which have the highest code.
+    if not library.reads_categories:
+        return [*steps, _ENCODER(**options | {"unknown_value": _AFTER_EVERY_LEVEL})]
+    restoring = IMPUTER(missing_values=-1, strategy="constant", fill_value=NAN, keep_empty_features=True)
+    return [*steps, _ENCODER(**options, encoded_missing_value=-1), IMPUTER(strategy=Name("numpy.max")), restoring]
+
+
+def _moment(column: Column, held: Held) -> list[Call]:
+    steps = []
+    options: dict[str, Any] = {"utc": True}
+    if held.dtype in ("object", "category"):
+        steps.append(method("astype", "str"))
+    if held.respellings:
+        steps.append(method("replace", respellings(held)))
+    if len(column.formats) == 1 and PERIOD not in column.formats:
+        options["format"] = column.formats[0]
+    elif held.dtype != "datetime":
+        options |= {"format": "mixed", "dayfirst": bool(is_day_first(column.formats))}
+    if held.has_strays:
+        options["errors"] = "coerce"
+    steps.append(FUNCTION(Name("pandas.to_datetime"), kw_args=options))
+
+    since_epoch, as_column = method("sub", _EPOCH), method("to_frame")
+    time_of_day = [since_epoch, FUNCTION(_ATTRIBUTES("dt.seconds")), as_column]
+    if column.kind == "time":
+        return [*steps, *time_of_day]
+    branches = [[since_epoch, method("div", Name("pandas.Timedelta")(days=1)), as_column]]
+    if parts := [_DATE_PARTS[part] for part in column.parts if part in _DATE_PARTS]:
+        stacking = FUNCTION(Name("numpy.column_stack")) if len(parts) > 1 else as_column
+        branches.append([FUNCTION(_ATTRIBUTES(*parts)), stacking])
+    if _HOUR_PART in column.parts:
+        branches.append(time_of_day)
+    if len(branches) == 1:
+        return [*steps, *branches[0]]
+    return [*steps, Name("sklearn.pipeline.make_union")(*(PIPELINE(*branch) for branch in branches))]

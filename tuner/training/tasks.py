@@ -1,0 +1,98 @@
+"""What a backend is given for one configuration on one fold."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tuner.backends.base import Params, Task
+from tuner.backends.natives import as_passed, has_stated_natives, is_plain
+from tuner.features.rows import Rows
+from tuner.runtime.features import Features
+from tuner.runtime.member import Output
+from tuner.training.folds import Prepared
+from tuner.training.problem import Problem
+from tuner.training.targets import (
+    constant_start,
+    curvature_of,
+    fixed_start,
+    linear_start,
+    scaled_target,
+    unscaled_target,
+)
+
+_USUAL_TWEEDIE_POWER = 1.5
+
+
+def make_task(problem: Problem, prepared: Prepared, params: Params, threads: int = 1) -> tuple[Task, Features, Output]:
+    rows, features, binned = prepared.rows, prepared.rows.matrix, prepared.binned
+    task, output = task_without_rows(problem, prepared.train, params, prepared.columns, rows.categorical)
+    if task.is_plain:
+        start = fixed_start(np.zeros(problem.outputs))
+        starts = [np.zeros((each.shape[0], problem.outputs)) for each in (features, prepared.watched)]
+    else:
+        task = replace(task, weight=rows.weight)
+        if params["start"] == "linear":
+            in_own_units = has_stated_natives(params)
+            if in_own_units not in prepared.linear:
+                prepared.linear[in_own_units] = linear_start(rows.with_target(task.target))
+            start = prepared.linear[in_own_units]
+        else:
+            quantile = params.get("quantile", 0.5)
+            start = constant_start(task.target, rows.weight, rows.n_classes, params["loss"], quantile)
+        starts = [start.apply(each) for each in (features, prepared.watched)]
+    if hidden := _hidden_from_trees(rows, params):
+        features, binned = rows.without(hidden).matrix, binned.setdefault("timeless", {})
+    task = replace(
+        task,
+        features=features,
+        start=starts[0],
+        watched=prepared.watched,
+        watched_start=starts[1],
+        monotone=problem.monotone and problem.monotone + [0] * (features.shape[1] - len(problem.monotone)),
+        threads=threads,
+        binned=binned,
+    )
+    return task, Features(prepared.steps, start), output
+
+
+def task_without_rows(
+    problem: Problem, train: np.ndarray, params: Params, columns: list[str], categorical: list[int]
+) -> tuple[Task, Output]:
+    """All that a backend's settings depend on. A plain fit gets the target and weights just as the user has them."""
+    plain, loss, nothing = is_plain(params), params["loss"], np.zeros((0, 0))
+    in_own_units = plain or has_stated_natives(params)  # as the library's own parameters are
+    as_trained = unscaled_target if in_own_units else scaled_target
+    target, output = as_trained(problem.target[train], loss, problem.scorer.metric.name == "rmsle" and not plain)
+    weight, spread, curvature = problem.weights(train), 1.0, 1.0
+    if in_own_units and not problem.n_classes:
+        spread = float(target.std()) or 1.0
+        curvature = curvature_of(target, loss, params.get("tweedie_power", _USUAL_TWEEDIE_POWER))
+    if plain and weight is not None:
+        weight, curvature = weight * problem.mean_weight, curvature * problem.mean_weight
+    objects = problem.preprocessing.objects if problem.preprocessing else {}
+    task = Task(
+        features=nothing,
+        target=target,
+        start=nothing,
+        watched=nothing,
+        watched_start=nothing,
+        n_classes=problem.n_classes,
+        weight=weight,
+        categorical=categorical if params["encoding"] == "native" else [],
+        monotone=problem.monotone,
+        seed=problem.seed,
+        is_plain=plain,
+        natives=as_passed(params, columns, problem.classes, objects),
+        spread=spread,
+        curvature=curvature,
+        level_ranks=problem.level_ranks,
+        pools=problem.pools,
+    )
+    return task, output
+
+
+def _hidden_from_trees(rows: Rows, params: Params) -> list[int]:
+    """A linear start carries the trend. Trees that read the time too would hold the last season's level for ever."""
+    if params["start"] != "linear" or rows.matrix.shape[1] == len(rows.time_columns):
+        return []
+    return list(rows.time_columns)
