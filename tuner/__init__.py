@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from tuner.api import load, tune
     from tuner.errors import TunerError, TunerWarning
     from tuner.estimator import TunedClassifier, TunedRegressor
+    from tuner.search_cv import TunedSearchCV
 
-__all__ = ["TunedClassifier", "TunedRegressor", "TunerError", "TunerWarning", "load", "tune"]
+__all__ = ["TunedClassifier", "TunedRegressor", "TunedSearchCV", "TunerError", "TunerWarning", "load", "tune"]
 
 _HOMES = {
     "tune": "api",
@@ -17,6 +18,7 @@ _HOMES = {
     "TunerWarning": "errors",
     "TunedClassifier": "estimator",
     "TunedRegressor": "estimator",
+    "TunedSearchCV": "search_cv",
 }
 
 

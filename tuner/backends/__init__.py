@@ -14,6 +14,7 @@ BACKENDS = {
     "catboost": "with_catboost:CatBoost",
     "reference": "reference:Reference",
 }
+WITH_CLASSES = ("lightgbm", "xgboost", "histgb", "sklearn")  # whose fits a library's own class repeats
 
 
 @cache

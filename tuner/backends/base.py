@@ -35,6 +35,7 @@ class Task:
     threads: int = 1
     binned: dict[Any, Any] = field(default_factory=dict)  # lasts as long as these features are in use
     is_plain: bool = False
+    is_verbatim: bool = False  # `natives` say everything, and the shared parameters only describe them
     natives: Params = field(default_factory=dict)  # the library's own parameters, which overrule the shared ones
     spread: float = 1.0  # the target's standard deviation
     curvature: float = 1.0  # of the loss at an average row, beside that under a target and weights of about one
@@ -125,7 +126,7 @@ class Backend(ABC):
 
     def settings(self, task: Task, params: Params) -> Params:
         """Keyword arguments of the library's own scikit-learn class, but for the rounds and the categories."""
-        if params.get("verbatim"):  # the shared parameters then only describe the library's own
+        if task.is_verbatim:
             return {"learning_rate": params["learning_rate"]} | task.natives
         return self.translated(task, params) | task.natives
 

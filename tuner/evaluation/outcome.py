@@ -33,6 +33,7 @@ class Outcome:
     boosters: list[dict[str, Any]] = field(
         default_factory=list
     )  # each backend's best plain one, the single model first
+    is_users_estimator: bool = False  # the model is then a scikit-learn object, and none of ours
     baselines: list[dict[str, Any]] = field(default_factory=list)  # with the champion's gain over each
 
     def stored(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from tuner.pasting.calls import Call, Name, import_lines, source
 from tuner.pasting.columns import FUNCTION, IMPUTER, PIPELINE, is_read_as_it_is, method, respellings, steps_for
 from tuner.runtime.schema import LARGEST
 from tuner.training.problem import Problem
-from tuner.training.tasks import task_without_rows
+from tuner.training.tasks import estimator_settings
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,8 @@ class PlainBooster:
 
     @cached_property
     def _settings(self) -> Params:
-        problem, backend = self.problem, get_backend(self.params["backend"])
-        task, _ = task_without_rows(problem, problem.splits.refit, self.params, problem.columns, problem.categorical)
-        return {self.library.rounds: self.params["n_estimators"]} | backend.settings(task, self.params)
+        settings = estimator_settings(self.problem, self.params, self.problem.columns)
+        return {self.library.rounds: self.params["n_estimators"]} | settings
 
     def native_params(self) -> Params:
         """For the columns in use, in the table's order, with categories as pandas' type or as codes."""

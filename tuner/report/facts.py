@@ -58,7 +58,7 @@ def gather(
     stored = outcome.stored()
     facts = {
         **{key: stored[key] for key in ("score", "scores", "scored_on", "verdict", "reason", "without_suspects")},
-        **{key: stored[key] for key in ("findings", "best_params", "best_trial", "boosters")},
+        **{key: stored[key] for key in ("findings", "best_params", "best_trial", "boosters", "is_users_estimator")},
         "gap": asdict(evidence.assessment.gap),
         "baselines": [asdict(gain) for gain in evidence.assessment.baselines],
         "target": data.target_name,

@@ -51,6 +51,7 @@ class Attempt:
         as_scikit_learn = problem.preprocessing is not None  # which scores one number of rounds, fold by fold
         if as_scikit_learn and "n_estimators" not in self.params:
             fits = _at_one_round(problem, fits)
+        trial.fold_numbers, trial.fold_seconds = list(fits), [fit.seconds for fit in fits.values()]
         trial.fold_losses = [problem.loss(folds[fold].valid, fit.valid) for fold, fit in fits.items()]
         trial.fold_rounds = [fit.rounds for fit in fits.values()]
         trial.fold_endings = [fit.ended for fit in fits.values()]

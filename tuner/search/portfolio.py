@@ -6,14 +6,17 @@ from collections import deque
 from dataclasses import dataclass, field
 from importlib.resources import files
 
-from tuner.backends.base import Params
-from tuner.backends.natives import is_plain
+from tuner.backends import get_backend
+from tuner.backends.base import TREE_PARAMETERS, Params
+from tuner.backends.natives import is_plain, key_of
 from tuner.config import StudyConfig
 from tuner.schedule.costs import Costs
 from tuner.search.space import Space
 
 _MEDIAN_ROWS, _MOST_ROWS = 5000, 45_000  # about those of the tables that it was learned on
 _OPENING = 4  # entries, before each other backend gets its first trial
+_USUAL_RATE = 0.07
+_LEARNED = {*TREE_PARAMETERS, "learning_rate", "split_features"}
 # Modest, because these backends cost the most per tree.
 _FIRST_TRIAL: Params = {
     "pace": 1.7,
@@ -36,6 +39,19 @@ def _grown(entry: Params, n_rows: int) -> Params:
     }
 
 
+def _with_native_names(entry: Params, space: Space) -> Params:
+    """So that an entry also says where to start in a range that the study gives under a library's own name."""
+    shared = {"learning_rate": _USUAL_RATE} | entry
+    return entry | {key: shared[ours] for key, ours in twins(space).items() if ours in shared}
+
+
+def twins(space: Space) -> dict[str, str]:
+    """The stated parameters of libraries that have a shared name, with that name."""
+    libraries = {name: library for name in space.backends if (library := get_backend(name).library)}
+    names = {key_of(name, theirs): ours for name, each in libraries.items() for ours, theirs in each.names.items()}
+    return {key: ours for key, ours in names.items() if key in space.stated and ours in _LEARNED}
+
+
 @dataclass(frozen=True)
 class Portfolio:
     opening: deque[Params] = field(default_factory=deque)  # with a plain booster of each backend
@@ -50,6 +66,7 @@ class Portfolio:
         full, plain = (
             [_grown(entry, space.n_rows) for entry in learned[kind][space.task]] for kind in ("full", "plain")
         )
+        full, plain = ([_with_native_names(entry, space) for entry in entries] for entries in (full, plain))
         if is_time_ordered:  # only a linear start carries a trend forward, so even the shortest study tries one
             full.insert(0, full[0] | {"start": "linear"})
         if space.task != "regression":

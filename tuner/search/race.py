@@ -27,6 +27,8 @@ class Race:
         self.rows = problem.splits.validation_rows
         sizes = [len(fold.valid) for fold in problem.splits.folds]
         self._places = np.split(np.arange(len(self.rows)), np.cumsum(sizes)[:-1])
+        # Without a tuned threshold, class weights can spoil the log loss of the very trial whose labels are best.
+        self._scorer = problem.scorer.stopping if problem.scorer.tunes_threshold else problem.scorer
         self.contenders: list[Trial] = []  # best first
         self.ensemble: Ensemble | None = None
         self.plain: dict[str, Trial] = {}  # each backend's best plain booster, the best first
@@ -68,7 +70,7 @@ class Race:
     def limits_within(self, fold: int, params: Params) -> dict[str, float]:
         """The loss that a fit on this fold must still be able to reach, and how long its rival boosted."""
         places, rival = self._places[fold], self._rival(params)
-        if rival is None:
+        if rival is None or self._scorer.metric.reads == "labels":
             return {}
         threshold = self._above(rival, places, _UNLIKE_MARGIN + _FOLD_NOISE / math.sqrt(len(places)))
         return {"prune_above": threshold, "horizon": rival.params["learning_rate"] * rival.rounds}
@@ -85,7 +87,7 @@ class Race:
             return False
         places, raw = np.concatenate([self._places[fold] for fold in valid]), np.vstack(list(valid.values()))
         noise = _STANDING_NOISE * math.sqrt(1 / len(places) - 1 / len(self.rows))
-        if self.loss_so_far(valid) <= self._above(rival, places, noise):
+        if self._loss(places, raw) <= self._above(rival, places, noise):
             return False
         if not self.has_ensembles:
             return True
@@ -97,8 +99,12 @@ class Race:
         return after >= before - _HELPFUL * noise * self.problem.scorer.stopping.metric.shortfall(before)
 
     def _above(self, rival: Trial, places: np.ndarray, margin: float) -> float:
-        loss = self.problem.stopping_loss(self.rows[places], np.asarray(rival.valid)[places])
-        return loss + margin * self.problem.scorer.stopping.metric.shortfall(loss)
+        loss = self._loss(places, np.asarray(rival.valid)[places])
+        return loss + margin * self._scorer.metric.shortfall(loss)
+
+    def _loss(self, places: np.ndarray, raw: np.ndarray) -> float:
+        rows = self.rows[places]
+        return self._scorer.loss(self.problem.target[rows], raw, self.problem.weights(rows))
 
 
 class RacePruner(optuna.pruners.BasePruner):

@@ -16,7 +16,7 @@ from tuner.features.recipes import RECIPE_CHOICES
 from tuner.schedule.policy import POLICY
 from tuner.schedule.timetable import Allowance
 from tuner.search.draws import Draws
-from tuner.search.portfolio import Portfolio
+from tuner.search.portfolio import Portfolio, twins
 from tuner.search.pricing import Pricing
 from tuner.search.race import Race
 from tuner.training.trial import Trial, label_of
@@ -119,8 +119,8 @@ class BudgetSampler(optuna.samplers.BaseSampler):
     def _from_queue(self, queue: deque[Params], allowance: Allowance) -> Params | None:
         while queue:
             proposal = queue.popleft()
-            # The portfolio knows nothing of the parameters that the study has opened.
-            if opened := [name for name in self.space.stated if "." in name]:
+            # The portfolio knows nothing of most parameters that the study has opened.
+            if opened := [name for name in self.space.stated if "." in name and name not in twins(self.space)]:
                 drawn = self.draws.draw()
                 proposal = proposal | {name: drawn[name] for name in opened}
             params = self._priced(proposal, allowance)

@@ -95,8 +95,8 @@ class Space:
         for name, dimension in self.dimensions.items():
             value: Any = label_of(params.get(name, NUMBERS[name].default if name in NUMBERS else None))
             if isinstance(dimension, FloatDistribution | IntDistribution):
-                proposal[name] = _nearest(dimension, value if isinstance(value, int | float) else dimension.low)
-            elif name in NUMBERS:
+                proposal[name] = _nearest(dimension, value if _is_number(value) else dimension.low)
+            elif all(map(_is_number, [value, *self.options(name)])):
                 proposal[name] = min(self.options(name), key=lambda option: abs(option - value))
             else:
                 proposal[name] = value if name in params and value in self.options(name) else self.options(name)[0]
@@ -131,11 +131,15 @@ class Space:
         has_nothing_of_ours = has_plain_recipe(params) and loss.name in backend.losses
         if plain or (has_nothing_of_ours and self._suits_plain and name in self.plain_backends):
             params = self.as_plain(params)
-        natives = backend.fixed_natives | owned_by(name, proposal)
+        params |= {key_of(STEPS, step): value for step, value in owned_by(STEPS, proposal).items()}
+        natives = self._fixed_natives(name) | owned_by(name, proposal)
         for native in backend.category_natives if params["encoding"] != "native" else ():
             if key_of(name, native) not in self.stated:
                 natives.pop(native, None)
         return with_natives(params, {native: value_of(label) for native, label in natives.items()})
+
+    def _fixed_natives(self, backend: str) -> Params:
+        return get_backend(backend).fixed_natives
 
     def _is_plain(self, proposal: Params) -> bool:
         return self.only_plain or (is_plain(proposal) and has_plain_recipe(proposal))
@@ -247,7 +251,7 @@ class Space:
         dimensions = {}
         for name, wanted in self._flattened(stated).items():
             if name.partition(".")[0] in (*self._choices["backend"], STEPS):
-                dimensions[name] = native_dimension(name, wanted)
+                dimensions[name] = native_dimension(name, wanted, self.is_users_estimator)
             elif name.partition(".")[0] not in BACKENDS:
                 dimensions[name] = self._narrowed(name, wanted)
         return dimensions
@@ -300,6 +304,10 @@ def _clipped(end: Any, name: str) -> Any:
     """SciPy's uniform(0, 1) is meant to leave out 0."""
     is_open_end = name in NUMBERS and isinstance(end, float) and end == 0
     return NUMBERS[name].legal[0] if is_open_end else end
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def _nearest(dimension: FloatDistribution | IntDistribution, value: float) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from tuner.backends import BACKENDS, get_backend
+from tuner.backends import WITH_CLASSES, get_backend
 from tuner.backends.natives import STEPS, key_of
 from tuner.errors import TunerError, did_you_mean
 from tuner.search.parameters import NUMBERS
@@ -58,14 +58,16 @@ def native_key(owner: str, name: str, is_users_estimator: bool = False) -> str:
     return key_of(owner, names[name])
 
 
-def native_dimension(key: str, wanted: Any) -> BaseDistribution:
+def native_dimension(key: str, wanted: Any, is_users_estimator: bool = False) -> BaseDistribution:
+    """For an estimator of the user's, a list is always one of choices, and whole ends mean whole numbers."""
     owner, name = key.split(".", 1)
     if is_range(wanted):
         low, high = wanted.get("low"), wanted.get("high")
         is_wide = isinstance(low, int | float) and isinstance(high, int | float) and high >= _LOG_SPAN * low
-        is_whole = isinstance(low, int) and isinstance(high, int) and not _takes_fractions(owner, name)
+        is_whole = isinstance(low, int) and isinstance(high, int)
+        is_whole = is_whole and (is_users_estimator or name not in get_backend(owner).fractions())
         return range_of(key, wanted, is_whole, log=is_wide)
-    library = None if owner == STEPS else get_backend(owner).library
+    library = None if is_users_estimator else get_backend(owner).library
     own_depth = library.lists.get(name, 0) if library else 0
     has_choices = isinstance(wanted, list) and (_depth(wanted) > own_depth or _are_alternatives(wanted, own_depth))
     values = wanted if has_choices else [wanted]
@@ -96,17 +98,12 @@ def _are_alternatives(values: list[Any], own_depth: int) -> bool:
     return any(each is None or isinstance(each, dict) or (isinstance(each, str) and own_depth > 1) for each in values)
 
 
-def _takes_fractions(owner: str, name: str) -> bool:
-    """So that a range from 0 to 5 does not mean whole numbers only."""
-    return owner != STEPS and name in get_backend(owner).fractions()
-
-
 def where_it_belongs(name: str) -> str | None:
     """A hint for a parameter that was given outside its table."""
     if name in NUMBERS or name in CHOICES:
         return f"It is a parameter: put it under [space], or in Python, space={{{name!r}: ...}}."
     owners, shared = [], []
-    for owner in (each for each in BACKENDS if each not in ("catboost", "reference")):
+    for owner in WITH_CLASSES:
         backend = get_backend(owner)
         if (native := backend.native_names().get(name)) and backend.library and native not in _REFUSED:
             owners.append(owner)

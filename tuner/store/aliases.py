@@ -104,6 +104,11 @@ def load_held(study: StudyFolder, holder: Holder) -> Model:
         folder = study.run_path(holder.run) / (
             holder.role if holder.role in holder.run.outcome["models"] else "champion"
         )
+        if holder.run.outcome.get("is_users_estimator"):
+            raise TunerError(
+                f"TunedSearchCV made {study.name!r}, so its model is your own scikit-learn estimator. Load it with "
+                f"mlflow.sklearn.load_model('models:/{study.name}@champion')."
+            )
         if folder.exists() or holder.version is None:
             return load_model(folder)
     from tuner.store.downloads import download_version

@@ -26,6 +26,9 @@ _CODE = "code.zip"  # Python imports from an archive, and one upload is quicker 
 
 
 def log_model(client: MlflowClient, run: RunInfo, artifact_path: str, folder: Path, wrappers: Path) -> None:
+    if (folder / "MLmodel").exists():  # a user's estimator, in MLflow's own form
+        log_folders(client, run, {artifact_path: folder})
+        return
     wrapper = _wrapper(json.loads((folder / "model.json").read_bytes()), wrappers)
     log_folders(client, run, {f"{artifact_path}/data": folder, artifact_path: wrapper})
 

@@ -31,6 +31,7 @@ def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
         },
         "scores": outcome.get("scores", {}),
         "scored_on": outcome.get("scored_on", "held-out rows"),
+        "is_users_estimator": outcome.get("is_users_estimator", False),
         "leaderboard": leaderboard(outcome),
         "code": next((booster["code"] for booster in outcome.get("boosters", [])), None),
         "maximise": run.metric["maximise"],
@@ -82,6 +83,8 @@ def _to_paste(facts: dict[str, Any]) -> list[str]:
     if not facts["code"]:
         return []
     lines, quoted = facts["code"].splitlines(), shlex.quote(facts["name"])
+    if facts["is_users_estimator"]:
+        return ["", "The best parameters:", *_indented(lines)]
     if len(lines) > _LONGEST_CODE:
         return [
             "",

@@ -10,6 +10,8 @@ from sklearn import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
+from tuner.errors import TunerError
+
 
 @dataclass(frozen=True)
 class Transformed:
@@ -17,6 +19,7 @@ class Transformed:
     watched: Any
     columns: list[str]
     categorical: list[int]
+    as_given: Any  # the training rows, as the steps gave them
 
 
 @dataclass(frozen=True)
@@ -25,16 +28,23 @@ class Preprocessing:
     table: Any
     labels: np.ndarray  # the target as it was given
     objects: dict[str, Any] = field(default_factory=dict)  # parameters' values that are no plain data, by label
+    weight: np.ndarray | None = None  # for fitting, whether or not scores are weighted
+    is_verbatim: bool = False  # the booster gets the user's parameters and none of ours
+
+    def value_of(self, label: Any) -> Any:
+        return self.objects.get(label, label) if isinstance(label, str) else label
 
     def apply(self, params: dict[str, Any], train: np.ndarray, watched: np.ndarray) -> Transformed:
-        values = {
-            name: self.objects.get(each, each) if isinstance(each, str) else each for name, each in params.items()
-        }
+        values = {name: self.value_of(label) for name, label in params.items()}
         steps = clone(self.steps).set_params(**clone(values, safe=False))
         trained = steps.fit_transform(_safe_indexing(self.table, train), self.labels[train])
         others = steps.transform(_safe_indexing(self.table, watched))
+        if np.shape(trained)[0] != len(train):
+            raise TunerError("A step of the pipeline adds or removes rows, which TunedSearchCV cannot follow.")
         if sparse.issparse(trained):
-            return Transformed(sparse.csr_matrix(trained, dtype=float), sparse.csr_matrix(others, dtype=float), [], [])
+            trained, others = (sparse.csr_matrix(rows, dtype=float) for rows in (trained, others))
+            return Transformed(trained, others, [], [], trained)
+        as_given = trained
         trained, others = (pd.DataFrame(_as_pandas(rows)) for rows in (trained, others))
         levels = {
             place: values.astype("category").cat.categories
@@ -42,7 +52,7 @@ class Preprocessing:
             if values.dtype.kind == "O" and not pd.api.types.is_numeric_dtype(_as_numbers(values))
         }
         columns = [str(name) for name in trained.columns]
-        return Transformed(_as_array(trained, levels), _as_array(others, levels), columns, list(levels))
+        return Transformed(_as_array(trained, levels), _as_array(others, levels), columns, list(levels), as_given)
 
 
 def _as_pandas(rows: Any) -> Any:

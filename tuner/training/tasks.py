@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tuner.backends import get_backend
 from tuner.backends.base import Params, Task
 from tuner.backends.natives import as_passed, has_stated_natives, is_plain
 from tuner.features.rows import Rows
@@ -26,6 +27,8 @@ _USUAL_TWEEDIE_POWER = 1.5
 def make_task(problem: Problem, prepared: Prepared, params: Params, threads: int = 1) -> tuple[Task, Features, Output]:
     rows, features, binned = prepared.rows, prepared.rows.matrix, prepared.binned
     task, output = task_without_rows(problem, prepared.train, params, prepared.columns, rows.categorical)
+    if problem.preprocessing is not None:  # every fold gets the very parameters that the search will report
+        task = replace(task, natives=estimator_settings(problem, params, prepared.columns), is_verbatim=True)
     if task.is_plain:
         start = fixed_start(np.zeros(problem.outputs))
         starts = [np.zeros((each.shape[0], problem.outputs)) for each in (features, prepared.watched)]
@@ -69,7 +72,9 @@ def task_without_rows(
         curvature = curvature_of(target, loss, params.get("tweedie_power", _USUAL_TWEEDIE_POWER))
     if plain and weight is not None:
         weight, curvature = weight * problem.mean_weight, curvature * problem.mean_weight
-    objects = problem.preprocessing.objects if problem.preprocessing else {}
+    own = problem.preprocessing
+    if own is not None and own.weight is not None:
+        weight, curvature = own.weight[train], curvature * own.weight.mean() / problem.mean_weight
     task = Task(
         features=nothing,
         target=target,
@@ -82,13 +87,20 @@ def task_without_rows(
         monotone=problem.monotone,
         seed=problem.seed,
         is_plain=plain,
-        natives=as_passed(params, columns, problem.classes, objects),
+        natives=as_passed(params, columns, problem.classes, own.objects if own else {}),
+        is_verbatim=own is not None and own.is_verbatim,
         spread=spread,
         curvature=curvature,
         level_ranks=problem.level_ranks,
         pools=problem.pools,
     )
     return task, output
+
+
+def estimator_settings(problem: Problem, params: Params, columns: list[str]) -> Params:
+    """Those of the library's class, for a fit on all rows."""
+    task, _ = task_without_rows(problem, problem.splits.refit, params, columns, problem.categorical)
+    return get_backend(params["backend"]).settings(task, params)
 
 
 def _hidden_from_trees(rows: Rows, params: Params) -> list[int]:

@@ -54,6 +54,8 @@ class Trial:
     train_loss: float = math.nan
     holdout_loss: float = math.nan
     # One entry a fold.
+    fold_numbers: list[int] = field(default_factory=list)  # format 1 did not keep these, nor the seconds
+    fold_seconds: list[float] = field(default_factory=list)
     fold_losses: list[float] = field(default_factory=list)
     fold_rounds: list[int] = field(default_factory=list)
     fold_endings: list[str] = field(default_factory=list)

@@ -74,6 +74,10 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
     """The scores stay as they are. The verdict may change, since every baseline now has time."""
     with study.locked(), plain_failures():
         run = study.latest_finished()
+        if run.outcome.get("is_users_estimator"):
+            if deep:
+                raise TunerError("--deep needs the table and the estimator, which TunedSearchCV does not store.")
+            return study.run_path(run) / "report" / "report.html"
         searchless = {"scheduler": None, "sampler": "tpe", "pruner": None}  # only the names of objects were kept
         config, outcome = validated(StudyConfig, run.settings | searchless), Outcome.from_stored(run.outcome)
         folder, run_folder = study.generation_path(run.generation), study.run_path(run)

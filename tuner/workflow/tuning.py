@@ -1,6 +1,8 @@
 """From settings to a run that is ready for its stages: the table, its splits, the study and the workers."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 
 from threadpoolctl import threadpool_limits
@@ -13,6 +15,7 @@ from tuner.data.loading import load_dataset
 from tuner.errors import TunerError
 from tuner.evaluation.new_entities import budget_share
 from tuner.evaluation.protocols import protocol_of
+from tuner.evaluation.protocols.base import Protocol
 from tuner.evaluation.splitting.choice import choose_splits
 from tuner.evaluation.splitting.given import with_time_of_given_folds
 from tuner.execution.clock import Clock
@@ -30,8 +33,9 @@ from tuner.store.databases import open_storage
 from tuner.store.home import Run, StudyFolder
 from tuner.store.lineage import begin_run
 from tuner.store.naming import find_study
+from tuner.training.preprocessing import Preprocessing
 from tuner.training.problem import Problem
-from tuner.training.scoring import make_scorer
+from tuner.training.scoring import Scorer, make_scorer
 from tuner.training.splits import Splits
 from tuner.workflow.progress import Listener
 from tuner.workflow.recording import Recorder
@@ -44,10 +48,16 @@ _PRUNED_FOLDS = 3
 
 
 def run_study(config: StudyConfig, clock: Clock, listener: Listener) -> Result:
+    with workers(config, clock) as pool:
+        return run_on(pool, config, clock, listener)
+
+
+@contextmanager
+def workers(config: StudyConfig, clock: Clock) -> Iterator[Pool]:
     with clock.paused():
         opened = open_pool(config)
     with opened as pool, plain_failures(), threadpool_limits(1):
-        return run_on(pool, config, clock, listener)
+        yield pool
 
 
 def run_on(pool: Pool, config: StudyConfig, clock: Clock, listener: Listener) -> Result:
@@ -60,6 +70,29 @@ def run_on(pool: Pool, config: StudyConfig, clock: Clock, listener: Listener) ->
     space, costs = Space(config, data, scorer), Costs(data, budget.without(budget_share(config, data)))
     check_natives(config, space, data)
     splits = choose_splits(data, cv, partial(_plan, config, costs, pool.size), config.seed)
+    with running(Checked(config, data, scorer, space, costs, budget, splits), pool, clock, listener) as run:
+        return carry_out(*run)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A run that is ready to begin."""
+
+    config: StudyConfig
+    data: Dataset
+    scorer: Scorer
+    space: Space
+    costs: Costs
+    budget: Budget
+    splits: Splits
+    preprocessing: Preprocessing | None = None
+
+
+@contextmanager
+def running(
+    checked: Checked, pool: Pool, clock: Clock, listener: Listener
+) -> Iterator[tuple[Setup, Protocol, Recorder]]:
+    config, data, scorer, budget = checked.config, checked.data, checked.scorer, checked.budget
     if budget.left(clock.now()) <= 0:
         raise TunerError(
             f"Reading the table took {clock.now():.2g} s, and time_budget is {budget.total:g} s. Give it more."
@@ -70,18 +103,19 @@ def run_on(pool: Pool, config: StudyConfig, clock: Clock, listener: Listener) ->
         study = find_study(config, data, scorer.metric.name)
 
     with study.locked(), stopping_on_interrupt(clock, listener):
-        run = begin_run(study, config, data, scorer, splits)
-        problem = Problem.of(data, scorer, _kept_splits(study, run, data, splits), config.seed)
+        run = begin_run(study, config, data, scorer, checked.splits)
+        problem = Problem.of(data, scorer, _kept_splits(study, run, data, checked.splits), config.seed)
+        problem = replace(problem, preprocessing=checked.preprocessing)
         protocol = protocol_of(data, problem)
         _introduce(listener, study.name, data, scorer.metric.name)
         if run.elapsed:
             listener.say(f"Resuming run {run.number}, which was stopped after {run.elapsed:.1f} s.")
             clock.charge(min(run.elapsed, max(budget.total - POLICY.resumed_seconds, 0)))
-        recorder = Recorder(study, run, config, protocol, space, budget, clock, listener)
+        recorder = Recorder(study, run, config, protocol, checked.space, budget, clock, listener)
         pool.deliver(problem, recorder.matrix_path)
         probe_seconds = POLICY.probe_seconds / pool.size if budget.has_full_report else 0.0
-        setup = Setup(config, problem, protocol.terms, space, costs, clock, pool, probe_seconds)
-        return carry_out(setup, protocol, recorder)
+        setup = Setup(config, problem, protocol.terms, checked.space, checked.costs, clock, pool, probe_seconds)
+        yield setup, protocol, recorder
 
 
 def _plan(config: StudyConfig, costs: Costs, workers: int, n_rows: int, least_folds: int) -> Plan:
