@@ -29,20 +29,21 @@ from tuner.features.recipes import PLAIN_RECIPE
 from tuner.training.problem import Problem
 from tuner.training.trial import Trial
 
-# What the default space searches for categories, or might.
-LEVEL_SETTINGS = [
-    {"lightgbm.cat_smooth": 40.0},
-    {"lightgbm.cat_smooth": 2.0, "lightgbm.min_data_per_group": 5},
-    {"lightgbm.cat_smooth": 40.0, "lightgbm.min_data_per_group": 25},
-    {"lightgbm.max_cat_to_onehot": 64},
-]
+_ONE_BY_ONE = {"lightgbm.max_cat_to_onehot": 64, "xgboost.max_cat_to_onehot": 64}
+_FEW_TOGETHER = {"lightgbm.max_cat_threshold": 6, "xgboost.max_cat_threshold": 4}
+_FURTHER_TREES = [(16, 5, 0.8, 1.0, 30.0, False), (12, 10, 0.9, 1.0, 10.0, True), (96, 3, 0.9, 0.8, 10.0, True)]
 
 
 def candidates_of(count: int) -> list[dict[str, Any]]:
-    usual = [USUAL | dict(zip(TREE_KEYS, trees, strict=True)) for trees in TREES.values()]
-    with_levels = [usual[place] | settings for place in (0, 1) for settings in LEVEL_SETTINGS]
-    with_xgboost = [each | {"backend": "xgboost"} for each in usual[:3]]
-    everything = [*usual, *with_levels, *with_xgboost, *draw_candidates(count)]
+    usual = [USUAL | dict(zip(TREE_KEYS, trees, strict=True)) for trees in [*TREES.values(), *_FURTHER_TREES]]
+    usual += [each | {"backend": "xgboost"} for each in usual[:3]]
+    with_levels = [each | _ONE_BY_ONE | _FEW_TOGETHER for each in usual]
+    everything = [
+        *with_levels,
+        *usual[:2],
+        *(each | {"loss": "tweedie"} for each in with_levels[:3]),
+        *draw_candidates(count),
+    ]
     return [{key: value for key, value in each.items() if key not in PLAIN_RECIPE} for each in everything]
 
 
@@ -55,14 +56,16 @@ def log_losses(problem: Problem, trials: list[Trial]) -> np.ndarray:
     )
 
 
-def grown(losses: np.ndarray, seconds: np.ndarray, weights: np.ndarray, size: int) -> list[int]:
-    """`losses` is tables × candidates."""
+def grown(losses: np.ndarray, seconds: np.ndarray, weights: np.ndarray, size: int, usual: int) -> list[int]:
+    """`losses` is tables × candidates, of which the first are `usual`."""
     chosen, standing = [], np.quantile(losses, 0.75, axis=1)
     while len(chosen) < size:
         changes = standing[:, None] - losses
         # The root keeps one table with large differences from choosing for all.
         gains = weights @ (np.sqrt(np.maximum(changes, 0)) - (0 if chosen else np.sqrt(np.maximum(-changes, 0))))
-        gains[chosen] = -np.inf
+        gains[
+            chosen if chosen else slice(usual, None)
+        ] = -np.inf  # the first may be the only trial, so it is a usual one
         chosen.append(int(np.argmax(gains / seconds**0.25)))
         standing = losses[:, chosen].min(axis=1)
         ratio = np.exp(np.average(standing - losses.min(axis=1), weights=weights))
@@ -73,7 +76,7 @@ def grown(losses: np.ndarray, seconds: np.ndarray, weights: np.ndarray, size: in
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--candidates", type=int, default=45)
+    parser.add_argument("--candidates", type=int, default=35)
     parser.add_argument("--size", type=int, default=8)
     arguments = parser.parse_args()
     tables = {t.name: (pd.read_parquet(t.path), t.task) for t in read_tables(arguments.data) if not t.judged}
@@ -87,7 +90,10 @@ def main() -> None:
     for task in ("regression", "binary", "multiclass"):
         print(task)
         weights = np.array([OWN_TASK_WEIGHT if own == task else 1.0 for _, own in tables.values()])
-        portfolio[task] = [candidates[place] for place in grown(losses, seconds, weights, arguments.size)]
+        portfolio[task] = [
+            candidates[place]
+            for place in grown(losses, seconds, weights, arguments.size, len(candidates) - arguments.candidates)
+        ]
     save("plain", portfolio)
 
 

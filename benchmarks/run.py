@@ -26,6 +26,7 @@ DEFAULT_ENTRIES = [
     "optuna@60",
     "lightgbm@0",
     "tuner@6",
+    "tuner-plain@6",
     "tuner@15",
     "tuner@60",
     "tuner@240",

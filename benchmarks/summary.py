@@ -20,7 +20,7 @@ def read_results(folder: Path) -> pd.DataFrame:
     for path in sorted(folder.glob("*/*.json")):
         record = json.loads(path.read_text())
         for model, loss in record["loss"].items():
-            entry = path.parent.name + " single" * (model == "single")
+            entry = path.parent.name if model == "model" else f"{path.parent.name} {model}"
             rows.append(
                 record
                 | {
@@ -61,7 +61,7 @@ def ratios(losses: pd.DataFrame, peers: list[str]) -> pd.DataFrame:
 def costs(results: pd.DataFrame, cores: int) -> pd.DataFrame:
     predicting = results.pivot(index="table", columns="entry", values="predict_seconds")
     rows = {}
-    for entry, own in results[~results["entry"].str.endswith("single")].groupby("entry", sort=False):
+    for entry, own in results[~results["entry"].str.contains(" ")].groupby("entry", sort=False):
         row = {"wall s, median (most)": f"{own['fit_seconds'].median():.1f} ({own['fit_seconds'].max():.1f})"}
         busy = own["cpu_seconds"] / own["fit_seconds"] / cores
         row["cores busy, median (least)"] = f"{busy.median():.0%} ({busy.min():.0%})"
@@ -83,8 +83,8 @@ def draw(losses: pd.DataFrame, results: pd.DataFrame, reference: str, path: Path
     axes, seconds = figure.subplots(), results.groupby("entry")["fit_seconds"].median()
     series: dict[str, list[tuple[float, float]]] = {}
     for entry in losses:
-        if "-" not in entry and losses[entry].count() == losses[reference].count():
-            label = entry.split("@")[0] + ", single booster" * entry.endswith("single")
+        if "-" not in entry and "single" not in entry and losses[entry].count() == losses[reference].count():
+            label = entry.split("@")[0] + ", pasted booster" * entry.endswith("pasted")
             series.setdefault(label, []).append((seconds[entry], geometric_mean(losses[entry] / losses[reference])))
     for label, points in series.items():
         axes.plot(*zip(*sorted(points), strict=True), marker="o", label=label)
@@ -108,7 +108,7 @@ def main() -> None:
     peers = [peer for peer in arguments.against if peer in losses]
     print(f"Loss ratios, geometric mean (wins):\n\n{markdown(ratios(losses, peers))}")
     print(f"Costs:\n\n{markdown(costs(results, arguments.cores))}")
-    print(f"Loss by table:\n\n{markdown(losses.loc[:, ~losses.columns.str.contains('single')].map('{:.5g}'.format))}")
+    print(f"Loss by table:\n\n{markdown(losses.loc[:, ~losses.columns.str.contains(' ')].map('{:.5g}'.format))}")
     print(
         "Versions:",
         {entry.split("@")[0]: own["versions"].iloc[0] for entry, own in results.groupby("entry") if "-" not in entry},

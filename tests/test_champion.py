@@ -54,8 +54,9 @@ def test_on_new_rows_the_old_configuration_is_refitted_if_it_wins(handicap):
     later, fresh = (table(rows=900, seed=seed).eval("y = y + 5") for seed in (1, 2))
     new = tune(later, name=old.name, **handicap)
     assert champion_version(old.name) == new.summary["version"] != old.summary["version"]
-    assert new.best_params["learning_rate"] == old.best_params["learning_rate"]
-    assert new.best_params["n_estimators"] > 12
+    [was], [now] = (result.model.about["card"]["members"] for result in (old, new))
+    assert now["params"] == was["params"]
+    assert now["rounds"] > 12
     error = np.sqrt(np.mean((tuner.load(old.name).predict(fresh) - fresh["y"]) ** 2))
     assert error < 0.8 and new.score.low < error < new.score.high
     assert cli("report", old.name).status == cli("show", old.name, "--code").status == 0
@@ -128,7 +129,7 @@ def test_every_command_follows_an_alias_moved_in_mlflow(own_home, tmp_path):
     assert listed["champion"] == shown["champion"] == poor.summary["version"]
     assert listed["score"] == poor.summary["score"] != good.summary["score"]
     assert [run["is_champion"] for run in shown["runs"]] == [False, True]
-    assert "'n_estimators': 2," in cli("show", "orders", "--code").out
+    assert "n_estimators=2," in cli("show", "orders", "--code").out
     assert cli("export", "orders", tmp_path / "exported").status == 0
     for reference in ("orders", "models:/orders@champion", "models:/orders/latest", tmp_path / "exported"):
         assert tuner.load(reference).about["run"] == 2

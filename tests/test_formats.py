@@ -40,7 +40,9 @@ def test_a_study_and_an_export_of_format_1_open(unpack, tmp_path):
         np.testing.assert_allclose(tuner.load(uri).predict(stored["rows"]), expected, rtol=1e-6)
     assert [cli(command, "stored").status for command in ("show", "report")] == [0, 0]
     more = len(stored["trials"]) + 1
+    assert "Run the study again" in cli("show", "stored", "--code").err
     assert len(tuner.tune(tmp_path / "stored.toml", trials=more, progress=False).trials) == more
+    assert cli("show", "stored", "--code").status == 0
 
 
 def test_a_champion_of_format_1_with_a_neighbours_member_opens(unpack, tmp_path):

@@ -30,7 +30,7 @@ def test_new_rows_start_from_the_earlier_best_and_never_mix_scores():
     second = tune(table(rows=900, seed=1), trials=3, max_members=1, name=first.name)
     assert len(second.trials) == 3
     assert not set(second.trials["run_id"]) & set(first.trials["run_id"])
-    assert second.trials["learning_rate"][0] == first.best_params["learning_rate"]
+    assert second.trials["learning_rate"][0] == first.model.about["card"]["members"][0]["params"]["learning_rate"]
     assert champion_version(first.name) == second.summary["version"]
     np.testing.assert_array_equal(tuner.load(first.model_uri).predict(table()), first.model.predict(table()))
 

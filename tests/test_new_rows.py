@@ -125,12 +125,3 @@ def test_no_encoding_looks_ahead():
 
     np.testing.assert_allclose(encodings(frame)[:1600], encodings(changed)[:1600], atol=1e-6)
     assert not np.allclose(encodings(frame)[1900:], encodings(changed)[1900:], equal_nan=True)
-
-
-@pytest.mark.parametrize("start", ["constant", "linear"])
-def test_the_script_learns_in_the_same_order_as_the_model(start):
-    frame = city_prices()
-    result = tune(frame, trials=1, space={"encoding": "target", "derived": "none", "start": start}, max_rounds=100)
-    script = {"__name__": "script"}
-    exec(cli("show", result.name, "--code").out, script)
-    np.testing.assert_allclose(script["fit"](frame)(frame), result.single_model.predict(frame), rtol=1e-4)

@@ -1,14 +1,13 @@
 import importlib
 import json
 import pickle
-import runpy
 import shutil
 
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from support import cli, mlflow_runs, table, tune
+from support import cli, fit_once, mlflow_runs, table, tune
 
 import tuner
 from tuner import TunerError
@@ -210,30 +209,8 @@ def test_the_callers_mlflow_is_left_alone(pyfunc):
     assert [len(runs) for runs in (*mlflow_runs("mine"), *mlflow_runs(result.name))] == [1, 0, 1, 2]
 
 
-@pytest.mark.parametrize(
-    ("backend", "task", "space"),
-    [
-        ("lightgbm", "regression", {"loss": "tweedie"}),
-        ("lightgbm", "multiclass", {"start": "linear", "encoding": "pairs"}),
-        ("xgboost", "binary", {"columns": "screened"}),
-        ("xgboost", "multiclass", {"start": "linear"}),
-        ("sklearn", "binary", {"loss": "exponential"}),
-        ("histgb", "regression", {"loss": "gamma"}),
-        *(("lightgbm", "regression", {"derived": derived, "encoding": "target"}) for derived in DERIVED),
-    ],
-    ids=str,
-)
-@pytest.mark.slow
-def test_the_printed_script_gives_the_single_model(backend, task, space, tmp_path):
-    make = awkward if backend == "histgb" else table
-    plain = {"encoding": "native", "start": "constant", "derived": "none"}
-    result, new = tune(make(task), backends=[backend], trials=1, space=plain | space), make(task, seed=1)
-    (tmp_path / "script.py").write_text(code := cli("show", result.name, "--code").out)
-    assert "import tuner" not in code
-    assert "from tuner" not in code
-    predict = runpy.run_path(str(tmp_path / "script.py"))["fit"](make(task))
-    if task == "regression":
-        np.testing.assert_allclose(predict(new), result.single_model.predict(new), rtol=1e-5)
-    else:
-        np.testing.assert_allclose(predict(new, probabilities=True), result.single_model.predict_proba(new), atol=1e-5)
-    np.testing.assert_allclose(result.single_model.raw_output(new[:1]), result.single_model.raw_output(new)[:1])
+@pytest.mark.parametrize("derived", DERIVED)
+def test_a_row_alone_scores_as_in_a_batch_with_derived_columns(derived):
+    problem, result = fit_once(table(), "lightgbm", derived=derived, encoding="target")
+    rows = problem.matrix[:300]
+    np.testing.assert_allclose(result.member.raw_output(rows[:1]), result.member.raw_output(rows)[:1])

@@ -207,7 +207,7 @@ def test_a_relative_uri_of_the_local_database_is_the_same_store(own_home, monkey
 
 
 def test_loading_by_uri_leaves_no_database_behind(own_home, tmp_path, monkeypatch):
-    result = tune(table(), name="orders", max_members=1)
+    result = tune(table(), name="orders", plain=True)
     (elsewhere := tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(elsewhere)
     assert same_predictions(tuner.load("models:/orders/latest"), result.model)
@@ -224,7 +224,7 @@ def test_loading_by_uri_leaves_no_database_behind(own_home, tmp_path, monkeypatc
 def test_a_registry_apart_from_the_tracking_store_is_honoured(own_home, empty_store, tmp_path, monkeypatch):
     shutil.copy(empty_store, registry := tmp_path / "registry.db")
     monkeypatch.setenv("MLFLOW_REGISTRY_URI", sqlite_url(registry))
-    result = tune(table(), name="orders", max_members=1)
+    result = tune(table(), name="orders", plain=True)
     counts = [sql(path, "SELECT count(*) FROM model_versions") for path in (registry, own_home / "mlflow.db")]
     assert counts == [[(1,)], [(0,)]]
     assert "set_registry_uri" in repr(result)

@@ -114,7 +114,8 @@ class TunedSearchCV(RandomizedSearchCV):
                 from tuner.pipelines.stages import search_around
 
             given = Given.of(self.estimator)
-            inputs = inputs_of(given, *indexable(X, y, groups), params)
+            X, y, groups = indexable(X, y, groups)
+            inputs = inputs_of(given, X, y, groups, params)
             self.scorer_ = check_scoring(self.estimator, self.scoring)
             space = given.space(self.param_distributions or None)
             chosen = {"backends": [given.backend], "space": space, "sampler": self._sampler(config, space)}

@@ -91,11 +91,7 @@ class LightGBM(Backend):
     added_losses = ("exponential",)
     parameters = TREE_PARAMETERS | {"split_features", "smoothing", "extra_trees", "max_bins"}
     library = _LIBRARY
-    category_natives: ClassVar = {
-        "cat_smooth": (10.0, 2.0, 40.0, 150.0),
-        "min_data_per_group": (100, 25, 5),
-        "max_cat_to_onehot": (4, 16, 64),
-    }
+    category_natives: ClassVar = {"max_cat_to_onehot": (4, 16, 64), "max_cat_threshold": (32, 16, 6)}
     unlisted_fractions = (
         *("cat_smooth", "cat_l2", "path_smooth", "scale_pos_weight", "max_delta_step", "alpha", "fair_c"),
         *("linear_lambda", "tweedie_variance_power", "monotone_penalty", "feature_fraction_bynode", "drop_rate"),

@@ -151,6 +151,15 @@ class Histogram(Backend):
             settings["monotonic_cst"] = task.monotone
         return settings | {"early_stopping": False, "random_state": task.seed}
 
+    def settings(self, task: Task, params: Params) -> Params:
+        settings = super().settings(task, params)
+        if isinstance(groups := settings.get("interaction_cst"), list) and task.categorical and not task.is_verbatim:
+            # It moves categories to the front, and reads these positions after that.
+            highest = max(place for group in groups for place in group)
+            order = [*task.categorical, *(place for place in range(highest + 1) if place not in task.categorical)]
+            settings["interaction_cst"] = [[order.index(place) for place in group] for group in groups]
+        return settings
+
     def category_settings(self, places: list[int], width: int) -> Params:
         return {"categorical_features": places}
 

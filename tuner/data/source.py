@@ -38,7 +38,8 @@ class Source:
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Source:
         parts: dict[str, Any] = {"columns": {name: Held(**held) for name, held in stored["columns"].items()}}
-        return cls(**stored | parts | {"target": Column(**stored["target"])})
+        parts["target"] = Column(**stored["target"])
+        return cls(**stored | parts)
 
     @classmethod
     def guessed(cls, columns: list[Column], target: Column, weight: str | None) -> Source:

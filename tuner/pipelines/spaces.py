@@ -17,6 +17,8 @@ class EstimatorSpace(Space):
         dimensions = super()._default_dimensions(scorer)
         [backend] = self._choices["backend"]
         library = get_backend(backend).library
+        if library is not None and library.most_levels and self._has_categories:  # each level needs a bin
+            dimensions["max_bins"] = CategoricalDistribution([library.most_levels])
         if library is not None and key_of(backend, library.objective) in self.stated:
             return dimensions | self._usual_loss()
         return dimensions

@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .errors import TunerError
+
 _FEW_ROWS, _TREES_AT_ONCE = 64, 64
 
 
@@ -79,6 +81,8 @@ class LightGBMBooster(Booster):
         return np.reshape(total, (len(features), -1))
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
+        if b"is_linear=1" in self.content:
+            raise TunerError("LightGBM cannot explain a model with `linear_tree`. Tune without it.")
         # LightGBM's thread count is one variable for the process. A call that changes it crashes those under way.
         values = self.native.predict(features, pred_contrib=True, num_threads=1)
         return values.reshape(len(features), -1, features.shape[1] + 1)

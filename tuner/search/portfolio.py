@@ -68,15 +68,19 @@ class Portfolio:
         )
         full, plain = ([_with_native_names(entry, space) for entry in entries] for entries in (full, plain))
         if is_time_ordered:  # only a linear start carries a trend forward, so even the shortest study tries one
-            full.insert(0, full[0] | {"start": "linear"})
+            full.insert(1, full[0] | {"start": "linear"})
         if space.task != "regression":
             full.insert(_OPENING, full[0] | {"loss": "exponential"})
         full = [] if space.only_plain else [space.locate(entry) for entry in full]
         plain = [space.as_plain(each) for each in map(space.locate, plain) if space.proposes_plain(each["backend"])]
 
-        first = [*plain[:1], *full] if full else plain
-        if full and plain and (space.is_wide or costs.cheapest_encoding != "native"):
-            first[:2] = first[1], first[0]  # a plain booster may be too slow for the only trial that there is time for
+        if not (full and plain):
+            first = full or plain
+        elif space.is_wide or costs.cheapest_encoding != "native":  # a plain booster may be too slow for the only trial
+            first = [full[0], plain[0], *full[1:]]
+        else:  # the first entries of the two are much alike
+            first = [plain[0], *full[1:]]
+            full.insert(_OPENING, full.pop(0))
         opening = first[: 1 if config.trials else _OPENING]
         for backend in space.backends:
             has_plain = space.proposes_plain(backend)
