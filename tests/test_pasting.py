@@ -141,6 +141,16 @@ def test_awkward_columns_are_read_as_we_read_them(backend, tmp_path):
 
 
 @every_backend
+def test_many_small_categories_keep_the_seeds_choices(backend):
+    def rows(seed):
+        levels = np.random.default_rng(seed).choice(list("zaqm"), (700, 8), p=[0.85, 0.05, 0.05, 0.05])
+        frame = table(seed=seed).join(pd.DataFrame(levels).add_prefix("k"))
+        return frame.assign(y=frame["y"] + (levels == "q").sum(axis=1))
+
+    assert_pastes(rows(0), rows(1), backend, extra_trees=True)
+
+
+@every_backend
 def test_weights_keep_their_scale(backend):
     frame = with_categories(table()).assign(w=np.random.default_rng(0).random(700) / 350)
     model, booster = plain_fit(frame, backend, {"weight": "w"}, l2=5.0)

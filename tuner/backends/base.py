@@ -1,5 +1,6 @@
 """What a backend declares and does. Early stopping, pruning and deadlines are decided outside it."""
 
+import json
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -41,6 +42,14 @@ class Task:
     curvature: float = 1.0  # of the loss at an average row, beside that under a target and weights of about one
     level_ranks: dict[int, np.ndarray] = field(default_factory=dict)  # by column, each code's place in sorted order
     pools: dict[int, int] = field(default_factory=dict)  # by column, the code of its rare levels
+
+    @property
+    def level_codes(self) -> dict[int, np.ndarray]:
+        """What a plain fit renumbers levels to. Their order changes what a seed samples."""
+        return self.level_ranks if self.is_plain else {}
+
+    def stored_codes(self) -> str:
+        return json.dumps({place: codes.tolist() for place, codes in self.level_codes.items()})
 
     def bins(self, key: Any, make: Callable[[], Any]) -> Any:
         """A library's binned form of the features, made once for each of the latest keys."""

@@ -19,7 +19,7 @@ from tuner.backends.base import (
 )
 from tuner.backends.objectives import gradients_of
 from tuner.losses import LOSSES, OWN_LOSS
-from tuner.runtime.boosters import LightGBMBooster
+from tuner.runtime.boosters import LEVEL_CODES, LightGBMBooster, recoded
 
 _NAMES = {
     "learning_rate": "learning_rate",
@@ -172,19 +172,26 @@ class LightGBM(Backend):
             booster.update(fobj=gradients)
             trees_by_round.append(booster.current_iteration())
             if after_round(margins):
-                return lambda rounds: LightGBMBooster(booster.model_to_string(max(trees_by_round[rounds], 1)).encode())
+                return lambda rounds: _saved(booster, max(trees_by_round[rounds], 1), task)
+
+
+def _saved(booster: lightgbm.Booster, n_rounds: int, task: Task) -> LightGBMBooster:
+    text = booster.model_to_string(n_rounds)
+    if task.level_codes:  # the library skips what follows its parameters, but for the last line
+        body, mark, last_line = text.rpartition("\npandas_categorical:")
+        text = f"{body}\n{LEVEL_CODES}:{task.stored_codes()}\n{mark}{last_line}"
+    return LightGBMBooster(text.encode())
 
 
 def _binned(task: Task, weight: np.ndarray | None, categorical: list[Any], binning: Params) -> tuple[Any, Any]:
-    features = task.features
-    if task.is_plain and task.pools:  # given the rare levels themselves, the library would count them as missing
-        features = features.copy()
+    features, watched = recoded(task.features, task.level_codes), recoded(task.watched, task.level_codes)
+    if task.is_plain:  # given the rare levels themselves, the library would count them as missing
         for place, code in task.pools.items():
             features[features[:, place] == code, place] = np.nan
     rows = lightgbm.Dataset(features, task.target, weight=weight, categorical_feature=categorical, params=binning)
     if not len(task.watched_start):
         return rows.construct(), None
-    watched = rows.create_valid(task.watched, np.zeros(len(task.watched_start)), params=binning)
+    watched = rows.create_valid(watched, np.zeros(len(task.watched_start)), params=binning)
     return rows.construct(), watched.construct()
 
 

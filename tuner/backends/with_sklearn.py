@@ -68,7 +68,7 @@ class Exact(Backend):
         kind = ensemble.GradientBoostingClassifier if task.n_classes else ensemble.GradientBoostingRegressor
         own = {"n_estimators": params["n_estimators"], "n_iter_no_change": None, "verbose": 0}
         model = kind(**self.settings(task, params) | own)
-        ranks = task.level_ranks if task.is_plain else {}  # as scikit-learn's ordinal encoder numbers the levels
+        ranks = task.level_codes
         features, watched = (without_missing(recoded(rows, ranks)) for rows in (task.features, task.watched))
         watched = watched.astype(np.float32)
         to_log_odds = 2 if params["loss"] == "exponential" else 1  # under which it fits half of them

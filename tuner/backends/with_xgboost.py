@@ -19,7 +19,7 @@ from tuner.backends.base import (
 )
 from tuner.backends.objectives import gradients_of
 from tuner.losses import OWN_LOSS
-from tuner.runtime.boosters import Booster, XGBoostBooster, recoded
+from tuner.runtime.boosters import LEVEL_CODES, Booster, XGBoostBooster, recoded
 
 _NAMES = {
     "learning_rate": "learning_rate",
@@ -144,8 +144,7 @@ class XGBoost(Backend):
         is_binned = settings.get("tree_method", "hist") in ("hist", "auto") and settings.get("booster") != "gblinear"
         key = "xgboost", task.is_plain, is_binned and settings.get("max_bin"), repr(layout)
 
-        # The levels' order decides which side of a split is which, and so what a seed samples there.
-        codes = task.level_ranks if task.is_plain else {}
+        codes = task.level_codes
 
         def matrices() -> tuple[xgboost.DMatrix, xgboost.DMatrix]:
             features, bins = recoded(task.features, codes), settings.get("max_bin")
@@ -172,7 +171,7 @@ class XGBoost(Backend):
         def cut(rounds: int) -> XGBoostBooster:
             trees = booster[:rounds]
             if codes:
-                trees.set_attr(level_codes=json.dumps({place: each.tolist() for place, each in codes.items()}))
+                trees.set_attr(**{LEVEL_CODES: task.stored_codes()})
             return XGBoostBooster(bytes(trees.save_raw("ubj")))
 
         return cut

@@ -12,6 +12,7 @@ import numpy as np
 from .errors import TunerError
 
 _FEW_ROWS, _TREES_AT_ONCE = 64, 64
+LEVEL_CODES = "level_codes"
 
 
 def recoded(features: np.ndarray, codes: dict[int, np.ndarray]) -> np.ndarray:
@@ -34,6 +35,14 @@ class Booster(ABC):
 
     def __getstate__(self) -> dict[str, bytes]:
         return {"content": self.content}
+
+    def _stored_codes(self) -> str | None:
+        return None
+
+    @cached_property
+    def _codes(self) -> dict[int, np.ndarray]:
+        """A plain booster numbers levels in sorted order, as it would have from the user's own table."""
+        return {int(place): np.array(codes) for place, codes in json.loads(self._stored_codes() or "{}").items()}
 
     @abstractmethod
     def margins(self, features: np.ndarray) -> np.ndarray:
@@ -75,8 +84,12 @@ class LightGBMBooster(Booster):
         texts = ("\nTree=".join([header, *trees[first : first + step]]) for first in range(0, len(trees), step))
         return [self._parsed(f"{text}\nend of trees\n") for text in texts]
 
+    def _stored_codes(self) -> str | None:
+        _, found, rest = self.content.rpartition(f"\n{LEVEL_CODES}:".encode())
+        return rest.partition(b"\n")[0].decode() if found else None
+
     def margins(self, features: np.ndarray) -> np.ndarray:
-        models = [self.native] if len(features) < _FEW_ROWS else self._slices
+        models, features = [self.native] if len(features) < _FEW_ROWS else self._slices, recoded(features, self._codes)
         total = sum(model.predict(features, raw_score=True, num_threads=1) for model in models)
         return np.reshape(total, (len(features), -1))
 
@@ -84,7 +97,7 @@ class LightGBMBooster(Booster):
         if b"is_linear=1" in self.content:
             raise TunerError("LightGBM cannot explain a model with `linear_tree`. Tune without it.")
         # LightGBM's thread count is one variable for the process. A call that changes it crashes those under way.
-        values = self.native.predict(features, pred_contrib=True, num_threads=1)
+        values = self.native.predict(recoded(features, self._codes), pred_contrib=True, num_threads=1)
         return values.reshape(len(features), -1, features.shape[1] + 1)
 
     def gains(self) -> np.ndarray:
@@ -111,11 +124,8 @@ class XGBoostBooster(Booster):
         blank = np.zeros((1, self._on_one_core.num_features()), np.float32)
         return self._on_one_core.inplace_predict(blank, predict_type="margin").size
 
-    @cached_property
-    def _codes(self) -> dict[int, np.ndarray]:
-        """A plain booster numbers levels in sorted order, as it would have from the user's own table."""
-        stored = json.loads(self._on_one_core.attr("level_codes") or "{}")
-        return {int(place): np.array(codes) for place, codes in stored.items()}
+    def _stored_codes(self) -> str | None:
+        return self._on_one_core.attr(LEVEL_CODES)
 
     def _no_margin(self, features: np.ndarray) -> np.ndarray:
         # Without a base margin XGBoost adds an intercept of its own, which training did not use.
