@@ -64,7 +64,7 @@ def test_interaction_constraints_by_name_hold_in_the_champion(backend, name):
 
 
 def test_an_objective_and_class_weights_of_the_librarys_own():
-    result = tune(table(), space={"lightgbm": {"objective": "fair"}}, trials=1)
+    result = tune(table(), space={"lightgbm": {"objective": "fair", "boosting": "goss"}}, trials=1)
     assert (result.native_params()["objective"], result.score.value < 0.8) == ("fair", True)
     frame = table("binary", noise=2)
     result = tune(frame, space={"lightgbm": {"class_weight": {"no": 1, "yes": 9}}}, plain=True, trials=1)
@@ -88,6 +88,8 @@ def test_an_objective_and_class_weights_of_the_librarys_own():
         ({"space": {"lightgbm": {"reg_alpha": [1, -1]}}}, "lightgbm refuses {'reg_alpha': -1}"),
         ({"space": {"lightgbm": {"objective": "lambdarank"}}}, "cannot tune"),
         ({"space": {"lightgbm": {"interaction_constraints": [["a", "knd"]]}}}, "Did you mean 'kind'"),
+        ({"space": {"lightgbm": {"objective": "binary"}}}, "does not suit a regression"),
+        ({"sampler": optuna.samplers.GridSampler({"max_depth": [2]})}, 'sampler = "grid"'),
         ({"sampler": optuna.samplers.TPESampler}, "an instance"),
     ],
 )
@@ -135,7 +137,7 @@ def test_max_leaves_grows_the_best_leaf_first_in_xgboost():
 
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
 def test_a_classifiers_loss_is_searched(task):
-    assert set(tune(table(task), trials=9, max_rounds=30).trials["loss"]) == {"log_loss", "exponential"}
+    assert set(tune(table(task), trials=14, max_rounds=20).trials["loss"]) == {"log_loss", "exponential"}
 
 
 @pytest.mark.parametrize("backend", ["lightgbm", "xgboost"])

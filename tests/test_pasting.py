@@ -59,9 +59,9 @@ def assert_alike(ours, theirs, share=0.01):
 def assert_pastes(frame, fresh, backend, settings=None, share=0.01, **params):
     model, booster = plain_fit(frame, backend, settings, **params)
     paste, is_classifier, new = booster.paste(), model.classes is not None, fresh.drop(columns="y")
-    exec(paste.code, names := {"y": frame["y"]})
+    exec(paste.code, names := {"X": frame.drop(columns="y"), "y": frame["y"]})
     assert repr(names["model"]) == repr(built(paste.estimator))
-    pasted = names["model"].fit(frame.drop(columns="y"), names["y"])
+    pasted = names["model"].fit(names["X"], names["y"])
     assert b"tuner" not in pickle.dumps(pasted)
     assert_alike(output(model, new, is_classifier), output(pasted, new, is_classifier), share)
     return model, booster, pasted
@@ -210,7 +210,8 @@ def test_the_leaderboard_holds_on_fresh_rows(study):
     for backend in ALL:
         pasted = study.estimator(backend).fit(with_categories(frame).drop(columns="y"), frame["y"])
         errors = pasted.predict(with_categories(fresh).drop(columns="y")) - fresh["y"]
-        assert np.sqrt(np.mean(errors**2)) == pytest.approx(board.loc[backend, "score"], rel=0.15)
+        # Each of the two folds' models had half of the rows.
+        assert 0.7 < np.sqrt(np.mean(errors**2)) / board.loc[backend, "score"] < 1
 
 
 def test_the_call_is_in_the_summary_the_report_mlflow_and_the_shell(study):
@@ -249,6 +250,25 @@ def test_a_tuned_threshold_is_pasted_too():
     pasted = result.estimator().fit(frame.drop(columns="y"), frame["y"])
     assert pasted.threshold < 0.5
     assert np.mean(pasted.predict(frame) == result.single_model.predict(frame)) > 0.998
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_among_many_classes_the_single_model_has_the_pasted_labels(plain):
+    frame = table(rows=1500, noise=1.5).assign(y=lambda rows: np.digitize(rows["y"], [16.5, 24]))
+    result = tune(frame, metric="balanced_accuracy", trials=1, plain=plain, max_rounds=60)
+    pasted = result.estimator().fit(frame, frame["y"]).predict(frame)
+    np.testing.assert_array_equal(tuner.load(result.name, single=True).predict(frame), pasted)
+    assert (result.model.predict(frame) == pasted).all() == plain
+
+
+@every_backend
+def test_the_call_cleans_the_target_as_we_did(backend):
+    frame = table("binary")
+    frame["y"] = (
+        frame["y"].mask((frame.index % 9 == 0) & (frame["y"] == "yes"), "Yes ").mask(frame.index % 20 == 1, "?")
+    )
+    model, _, pasted = assert_pastes(frame, table("binary", seed=1), backend)
+    assert pasted.classes_.tolist() == model.classes == ["no", "yes"]
 
 
 def test_a_relative_metric_gets_a_loss_that_needs_no_logarithm():

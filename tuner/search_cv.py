@@ -2,12 +2,14 @@
 
 import math
 import uuid
+import warnings
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import optuna
 from sklearn.base import is_classifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import RandomizedSearchCV
 from sklearn.utils import Tags, check_random_state, indexable
@@ -120,8 +122,13 @@ class TunedSearchCV(RandomizedSearchCV):
             space = given.space(self.param_distributions or None)
             chosen = {"backends": [given.backend], "space": space, "sampler": self._sampler(config, space)}
             found = search_around(given, inputs, params, config.model_copy(update=chosen), self.cv, clock, listener)
-        if failed := [trial for trial in found.trials if trial.state == "failed" and self.error_score == "raise"]:
-            raise TunerError(f"The trial {found.params[failed[0].number]} failed: {failed[0].note}")
+        if failed := [trial for trial in found.trials if trial.state == "failed"]:
+            message = (
+                f"{len(failed)} trial(s) failed, the first with {found.params[failed[0].number]}: {failed[0].note}"
+            )
+            if self.error_score == "raise":
+                raise TunerError(message)
+            warnings.warn(message, FitFailedWarning, stacklevel=2)
 
         self.cv_results_ = cv_results(found.trials, found.params, found.n_folds, self.return_train_score)
         self.best_index_, self.best_score_ = found.best.number, -found.best.loss

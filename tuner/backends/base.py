@@ -162,6 +162,10 @@ class Backend(ABC):
         defaults = self.library.defaults(is_classifier=False) if self.library else {}
         return {*self.unlisted_fractions, *(name for name, value in defaults.items() if isinstance(value, float))}
 
+    def ruled_out(self, natives: Params) -> set[str]:
+        """The shared parameters that the library cannot have beside these."""
+        return set()
+
     def can_stop_early(self, natives: Params) -> bool:
         """False if later rounds change earlier trees."""
         return True

@@ -102,7 +102,8 @@ class LightGBM(Backend):
 
     def translated(self, task: Task, params: Params) -> Params:
         settings = {"objective": self.losses.get(params["loss"])} | renamed(in_units(task, params), _NAMES)
-        settings["subsample_freq"] = 1  # without it, subsample does nothing
+        if "subsample" in params:
+            settings["subsample_freq"] = 1  # without it, subsample does nothing
         if task.curvature != 1:
             settings["min_child_weight"] = rounded(_LEAST_CURVATURE * task.curvature)
         if len(task.target) < _SMALL_TABLE_ROWS:  # the defaults would leave a small table no split to make
@@ -122,6 +123,9 @@ class LightGBM(Backend):
 
     def native_names(self) -> dict[str, str]:
         return _native_names()
+
+    def ruled_out(self, natives: Params) -> set[str]:
+        return {"subsample"} if "goss" in (natives.get("boosting_type"), natives.get("data_sample_strategy")) else set()
 
     def can_stop_early(self, natives: Params) -> bool:
         return natives.get("boosting_type") != "dart"

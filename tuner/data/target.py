@@ -79,6 +79,8 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
     if wants_numbers or not (wants_classes or kind in ("category", "boolean") or _are_classes(name, distinct, counts)):
         return Target("regression", numbers, typed.column, numbers)
     _check_classes(name, config.task, len(distinct), int(counts.sum()))
+    if kind == "category":
+        firsts = _commonest_spellings(values, numbers)
     if typed_source or kind == "category":
         labels = [_plain(label if typed_source else to_text(label)) for label in values.iloc[firsts]]
     else:
@@ -89,6 +91,14 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
     places = np.argsort(np.argsort(np.array(labels, dtype=object)))
     codes = np.append(places, np.nan)[np.searchsorted(distinct, numbers)]
     return Target("binary" if len(labels) == 2 else "multiclass", codes, typed.column, numbers, sorted(labels))
+
+
+def _commonest_spellings(values: pd.Series, codes: np.ndarray) -> np.ndarray:
+    """For each code in order, a row that spells it as most do."""
+    _, rows, counts = np.unique(values.array.factorize()[0], return_index=True, return_counts=True)
+    rows = rows[np.argsort(-counts, kind="stable")]
+    rows = rows[~np.isnan(codes[rows])]
+    return rows[np.unique(codes[rows], return_index=True)[1]]
 
 
 def _metric_reads(config: StudyConfig) -> str | None:

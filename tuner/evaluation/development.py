@@ -35,6 +35,8 @@ def develop(setup: Setup, protocol: Protocol, refitted: Refitted) -> Developed:
     ]
     champion = assembled(problem, protocol.data, members, refitted.calibration * ensemble.valid())
     single = assembled(problem, protocol.data, [refitted.fits[best].member], np.asarray(best.valid))
+    if best.is_plain and problem.scorer.tilts_classes:
+        single.class_tilt = None
     if intervals := prediction_intervals(protocol, ensemble, scored):
         target = problem.target[problem.splits.validation_rows, None]
         own_error, champions_error = (np.abs(target - raw).mean() for raw in (best.valid, ensemble.valid()))

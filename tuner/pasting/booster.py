@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,17 @@ from tuner.backends.tree_text import BELOW_EVERY_VALUE
 from tuner.data.dataset import Dataset
 from tuner.data.source import Source
 from tuner.pasting.calls import Call, Name, import_lines, source
-from tuner.pasting.columns import FUNCTION, IMPUTER, PIPELINE, is_read_as_it_is, method, respellings, steps_for
+from tuner.pasting.columns import (
+    FUNCTION,
+    IMPUTER,
+    PIPELINE,
+    decorations,
+    is_read_as_it_is,
+    method,
+    respellings,
+    steps_for,
+)
+from tuner.runtime.cells import to_number
 from tuner.runtime.schema import LARGEST
 from tuner.training.problem import Problem
 from tuner.training.tasks import estimator_settings
@@ -25,6 +34,7 @@ class Paste:
     native_params: Params
     estimator: Call
     code: str
+    target_lines: list[str]  # that make the user's y ours
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,8 @@ class PlainBooster:
 
     def paste(self) -> Paste:
         estimator = self._with_labels(self.on_codes())
-        return Paste(self.native_params(), estimator, self._code(estimator))
+        target_lines = self._target_lines()
+        return Paste(self.native_params(), estimator, self._code(estimator, target_lines), target_lines)
 
     @cached_property
     def _settings(self) -> Params:
@@ -133,15 +144,25 @@ class PlainBooster:
             return None
         return rounded(weights[0] / sum(weights))
 
-    def _code(self, estimator: Call) -> str:
+    def _target_lines(self) -> list[str]:
+        """No stock part can change y, or leave rows out."""
         lines, target = [], self.source.columns[self.data.target_name]
-        if self.data.classes and target.respellings:
-            lines.append(f"y = y.replace({source(respellings(target))})  # as the labels were read")
+        if target.respellings:
+            lines.append(f"y = y.replace({source(respellings(target))})")
+        marks = [number for number in map(to_number, self.source.target.missing) if number is not None]
+        lacks_some = any(finding.kind == "missing_target" for finding in self.data.findings)
+        if marks and lacks_some:
+            lines.append(f"y = y.mask(y.isin({marks}))")
+        if lacks_some:
+            lines.append("X, y = X[y.notna()], y[y.notna()]")
+        if target.is_decorated and not self.data.classes:
+            lines.append(f"y = y.replace(regex={source(decorations(self.source.target))}).astype(float)")
+        return lines
+
+    def _code(self, estimator: Call, target_lines: list[str]) -> str:
+        lines = list(target_lines)
         if self.source.weight is not None:
             lines.append(f"# Fit it with the weights in {source(self.source.weight)}.")
-        if self.decision_weights and len(set(self.decision_weights)) > 1 and len(self.decision_weights) > 2:
-            weights = [rounded(weight) for weight in self.decision_weights]
-            lines.append(f"# Its score is for labels chosen by (model.predict_proba(X) * {weights}).argmax(axis=1).")
         lines.append(f"model = {source(estimator, used=len('model = '))}")
-        needed: Any = [estimator, respellings(target) if self.data.classes else {}]
+        needed = [estimator, respellings(self.source.columns[self.data.target_name])]
         return "\n".join([import_lines(needed), "", *lines])

@@ -7,6 +7,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from tuner.backends.base import Params
+from tuner.errors import TunerError, one_line
 from tuner.losses import LOSSES
 from tuner.schedule.timetable import Allowance
 from tuner.search.portfolio import Portfolio
@@ -89,9 +90,15 @@ class Asker:
 
     def _ask_theirs(self, allowance: Allowance) -> Asked:
         trial = self.study.ask()
-        proposal = {name: _suggest(trial, name, self._dimensions[name]) for name in ("backend", "loss")}
-        for name in self._names(proposal):
-            proposal[name] = _suggest(trial, name, self._dimensions[name])
+        try:
+            proposal = {name: _suggest(trial, name, self._dimensions[name]) for name in ("backend", "loss")}
+            for name in self._names(proposal):
+                proposal[name] = _suggest(trial, name, self._dimensions[name])
+        except (ValueError, ImportError) as error:
+            raise TunerError(
+                f"The sampler cannot draw from this space ({one_line(error)}). It must choose every parameter that "
+                '`space` does not fix. For a grid over a few, set sampler = "grid".'
+            ) from None
         self.tried.add(proposal["backend"])
         return trial, self.pricing.as_asked(self.space.locate({}) | proposal, allowance)
 

@@ -24,7 +24,8 @@ def needs_plain(key: str) -> bool:
 def with_natives(params: Params, natives: Params) -> Params:
     """A library's own parameter overrules the shared one, which then says the same or is left out."""
     name = params["backend"]
-    backend, params = get_backend(name), dict(params)
+    backend = get_backend(name)
+    params = {key: value for key, value in params.items() if key not in backend.ruled_out(natives)}
     if backend.library is None:
         return params
     if (objective := natives.get(backend.library.objective)) is not None:

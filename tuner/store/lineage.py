@@ -54,6 +54,8 @@ def begin_run(study: StudyFolder, config: StudyConfig, data: Dataset, scorer: Sc
         binding["folds"] = hashlib.sha256(b"|".join(parts)).hexdigest()
     if data.classes and data.positive == 0 and any(data.monotone):  # format 1 constrained the other class
         binding["directions"] = data.monotone
+    if not scorer.tunes_threshold:
+        binding["tunes_threshold"] = False
     fingerprint = data.fingerprint()
     summary = {
         "target": data.target_name,

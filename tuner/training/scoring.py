@@ -1,6 +1,6 @@
 """Scoring a model's raw output by the study's metric."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,11 @@ class Scorer:
     def stopping(self) -> Scorer:
         """What stops fits and weights members. A metric of labels moves in steps, so log loss stands in for it."""
         return Scorer(METRICS["log_loss"], self.n_classes) if self.metric.reads == "labels" else self
+
+    @property
+    def tilts_classes(self) -> bool:
+        """Stock parts can move a threshold between two classes, but not among more. A plain booster does without."""
+        return self.metric.reads == "labels" and self.n_classes > 2 and self.tunes_threshold
 
     def predictions(self, raw: np.ndarray, decision_weights: list[float] | None = None) -> np.ndarray:
         if self.n_classes:
@@ -64,6 +69,11 @@ class Scorer:
 
 
 def make_scorer(config: StudyConfig, data: Dataset) -> Scorer:
+    scorer = _scorer(config, data)
+    return replace(scorer, tunes_threshold=False) if config.plain and scorer.tilts_classes else scorer
+
+
+def _scorer(config: StudyConfig, data: Dataset) -> Scorer:
     wanted: Any = config.metric or ("log_loss" if data.classes else "rmse")
     if isinstance(wanted, str):
         wanted = imported(wanted) if ":" in wanted or "." in wanted else OUR_NAMES.get(wanted, wanted)

@@ -1,6 +1,6 @@
 """Each backend's best plain booster, ready to be pasted: as a run ends, or later from what it stored."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,12 +41,17 @@ def hand_over(setup: Setup, protocol: Protocol, searched: Searched, developed: D
     first = {refitted.single.params["backend"]: refitted.single}
     trials = first | searched.plain | first
     scored = {backend: protocol.score_alone(trial, refitted) for backend, trial in trials.items()}
-    if refitted.ensemble.trials == [refitted.single]:
+    if problem.scorer.tilts_classes:
+        scored = {
+            name: replace(each, predictions=problem.scorer.predictions(each.raw)) for name, each in scored.items()
+        }
+    elif refitted.ensemble.trials == [refitted.single]:
         scored[next(iter(first))] = developed.scored
     boosters, pastes = [], {}
     for gain, (backend, trial) in zip(gains_over(protocol, developed.scored, scored), trials.items(), strict=True):
         params = refitted.fits[trial].params if trial is refitted.single else setup.refits.params(trial)
         weights = problem.decision_weights(problem.splits.validation_rows, np.asarray(trial.valid))
+        weights = None if problem.scorer.tilts_classes else weights
         assert data.source is not None
         pastes[backend] = PlainBooster(params, problem, data, data.source, weights).paste()
         own = {

@@ -11,7 +11,7 @@ import optuna
 import pandas as pd
 
 from tuner.data.findings import Finding
-from tuner.errors import TunerError
+from tuner.errors import TunerError, warn
 from tuner.evaluation.uncertainty import Score
 from tuner.pasting.booster import Paste
 from tuner.pasting.calls import built
@@ -88,7 +88,12 @@ class Result:
 
     def estimator(self, backend: str | None = None) -> Any:
         """That class with them, unfitted. It is inside stock scikit-learn parts if columns or labels need them."""
-        return built(self._paste(backend).estimator)
+        paste = self._paste(backend)
+        if paste.target_lines:
+            warn(
+                f"The study cleaned its target, which no estimator can. Before fitting: {'; '.join(paste.target_lines)}"
+            )
+        return built(paste.estimator)
 
     def _paste(self, backend: str | None) -> Paste:
         if not self._pastes or (backend is not None and backend not in self._pastes):

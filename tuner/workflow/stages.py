@@ -90,7 +90,8 @@ def _outcome(
 ) -> Outcome:
     refitted, verdict = developed.refitted, evidence.assessment.verdict
     models = {"champion": members_of(refitted.ensemble)}
-    if len(developed.champion.all_members) > 1 or refitted.single is not refitted.best:
+    is_alone = len(developed.champion.all_members) == 1 and refitted.single is refitted.best
+    if not is_alone or developed.single.class_tilt != developed.champion.class_tilt:
         models["single"] = members_of(Ensemble([refitted.single], [1.0]))
     decision = contest.decide(searched, developed, verdict.name)
     reigning = contest.champion.run_key if contest.champion else None
