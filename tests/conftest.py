@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+os.environ["OMP_WAIT_POLICY"] = "passive"  # a pasted LightGBM takes all cores, and must not spin on a busy one
 for name in ("MLFLOW_TRACKING_URI", "TUNER_STORAGE"):
     os.environ.pop(name, None)
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

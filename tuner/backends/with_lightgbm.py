@@ -195,8 +195,8 @@ def _binned(task: Task, weight: np.ndarray | None, categorical: list[Any], binni
     rows = lightgbm.Dataset(features, task.target, weight=weight, categorical_feature=categorical, params=binning)
     if not len(task.watched_start):
         return rows.construct(), None
-    watched = rows.create_valid(watched, np.zeros(len(task.watched_start)), params=binning)
-    return rows.construct(), watched.construct()
+    valid = rows.create_valid(watched, np.zeros(len(task.watched_start)), params=binning)
+    return rows.construct(), valid.construct()
 
 
 @cache

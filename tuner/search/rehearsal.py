@@ -9,6 +9,7 @@ from tuner.data.dataset import Dataset
 from tuner.errors import TunerError, one_line
 from tuner.losses import LOSSES
 from tuner.metrics import METRICS
+from tuner.search.parameters import NUMBERS
 from tuner.search.space import Space
 from tuner.training.fitting import Job, fit
 from tuner.training.folds import FoldCache
@@ -31,7 +32,8 @@ def check_natives(config: StudyConfig, space: Space, data: Dataset) -> None:
         }
         for turn in range(max(map(len, values.values()), default=0)):
             chosen = {name: options[min(turn, len(options) - 1)] for name, options in values.items()}
-            params = {"learning_rate": 0.1} | space.resolve(space.as_plain(space.locate({"backend": backend}) | chosen))
+            params = space.resolve(space.as_plain(space.locate({"backend": backend}) | chosen))
+            params.setdefault("learning_rate", NUMBERS["learning_rate"].default)
             if space.task not in (LOSSES[params["loss"]].tasks or ["regression"]):
                 raise TunerError(f"The objective in [space.{backend}] does not suit a {space.task} task.")
             try:
