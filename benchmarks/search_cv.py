@@ -1,6 +1,6 @@
 """TunedSearchCV against a 60 × 5-fold RandomizedSearchCV on the same Pipeline, with a tenth of its time.
 
-A finished table is kept, so the command resumes.
+A finished search is kept, so the command resumes.
 """
 
 import argparse
@@ -45,16 +45,19 @@ def pipeline(task: str, **settings: Any) -> Pipeline:
     return Pipeline([("columns", columns), ("model", kind(subsample_freq=1, verbose=-1, **settings))])
 
 
-def compare(table: Table) -> dict[str, float]:
+def compare(table: Table, kept: Path) -> dict[str, float]:
     train, test = (pd.read_parquet(table.split() / f"{part}.parquet") for part in ("train", "test"))
     scoring = "neg_root_mean_squared_error" if table.task == "regression" else "neg_log_loss"
-    record = {}
+    record = json.loads(kept.read_text()) if kept.exists() else {}
 
     def run(name: str, search: Any) -> None:
+        if name in record:
+            return
         started = time.perf_counter()
         search.fit(train.drop(columns="target"), train["target"])
         record[f"{name} s"] = time.perf_counter() - started
         record[name] = table.loss(search.predict(test) if table.task == "regression" else search.predict_proba(test))
+        kept.write_text(json.dumps(record))
 
     shared = {"scoring": scoring, "cv": 5, "random_state": 0}
     run("random", RandomizedSearchCV(pipeline(table.task, n_jobs=1), DISTRIBUTIONS, n_iter=60, n_jobs=-1, **shared))
@@ -77,10 +80,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ["TUNER_HOME"] = home
         for table in tables:
-            kept = arguments.results / f"{table.name}.json"
-            if not kept.exists():
-                kept.write_text(json.dumps(compare(table)))
-            records[table.name] = json.loads(kept.read_text())
+            records[table.name] = compare(table, arguments.results / f"{table.name}.json")
             print(table.name, records[table.name], flush=True)
     results = pd.DataFrame(records).T
     for name in ("our space", "its distributions"):

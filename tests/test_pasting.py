@@ -235,6 +235,17 @@ def test_plain_spends_the_whole_study_on_plain_boosters_and_takes_the_alias():
         tune(table(), plain=True, space={"start": "linear"})
 
 
+def test_best_params_and_other_growth_serve_as_candidates(study):
+    candidates = [
+        study.best_params,
+        {"backend": "xgboost", "xgboost": {"grow_policy": "depthwise"}},
+        {"backend": "xgboost"},
+    ]
+    trials = tune(with_categories(table()), backends=ALL, candidates=candidates, trials=3, max_rounds=30).trials
+    assert trials.loc[0, list(study.best_params)].to_dict() == study.best_params
+    assert trials["xgboost.grow_policy"][1:].tolist() == ["depthwise", "lossguide"]
+
+
 def test_a_space_without_plain_boosters_still_yields_one():
     result = tune(table(), space={"start": "linear"}, max_members=1)
     assert set(result.trials["start"]) == {"linear"}

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import stats
+from simulation import SimulatedClock, SimulatedPool
 from sklearn import clone
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
@@ -20,11 +21,18 @@ from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
-from support import cli, mlflow_runs, table
+from support import cli, mlflow_runs, table, unique_name
 from xgboost import XGBClassifier, XGBRegressor
 
 from tuner import TunedSearchCV, TunerError
+from tuner.config import make_config
+from tuner.guest import quiet_libraries
+from tuner.pipelines.checking import inputs_of
+from tuner.pipelines.given import Given
+from tuner.pipelines.stages import search_around
+from tuner.search.sampler import identity
 from tuner.store.uris import tracking_uri
+from tuner.workflow.progress import Listener
 
 QUICK = {"n_iter": 3, "cv": 3, "n_jobs": 1, "settings": {"max_rounds": 150}}
 
@@ -160,6 +168,20 @@ def test_an_objective_of_ones_own_with_groups_and_categories(kind):
     assert sorted(each["max_depth"] for each in search.cv_results_["params"]) == [2, 3]
     assert set(search.best_params_) == {"max_depth"}
     assert np.mean(search.predict(X) > y) > 0.65
+
+
+def test_under_a_budget_the_leader_runs_again_at_a_lower_rate():
+    clock = SimulatedClock()
+    given, (X, y) = Given.of(LGBMRegressor()), split(rows=1500, noise=0.05)
+    config = make_config([], {"target": "y", "name": unique_name(), "plain": True, "time_budget": 20, "metric": "r2"})
+    config = config.model_copy(update={"backends": ["lightgbm"], "space": given.space(None)})
+    inputs = inputs_of(given, X[["a", "b"]], y, None, {})
+    with quiet_libraries:
+        found = search_around(given, inputs, {}, config, 3, SimulatedPool(clock, 2, 0.004), clock, Listener())
+    same = [trial for trial in found.trials if identity(trial.params) == identity(found.best.params)]
+    assert same[-1] is found.best
+    assert found.best.params["learning_rate"] < 0.7 * same[0].params["learning_rate"]
+    assert clock.now() < 20
 
 
 def test_weights_for_the_last_step():

@@ -114,6 +114,7 @@ class TunedSearchCV(RandomizedSearchCV):
                 from tuner.pipelines.given import Given
                 from tuner.pipelines.results import cv_results
                 from tuner.pipelines.stages import search_around
+                from tuner.workflow.tuning import workers
 
             given = Given.of(self.estimator)
             X, y, groups = indexable(X, y, groups)
@@ -121,7 +122,9 @@ class TunedSearchCV(RandomizedSearchCV):
             self.scorer_ = check_scoring(self.estimator, self.scoring)
             space = given.space(self.param_distributions or None)
             chosen = {"backends": [given.backend], "space": space, "sampler": self._sampler(config, space)}
-            found = search_around(given, inputs, params, config.model_copy(update=chosen), self.cv, clock, listener)
+            config = config.model_copy(update=chosen)
+            with workers(config, clock) as pool:
+                found = search_around(given, inputs, params, config, self.cv, pool, clock, listener)
         if failed := [trial for trial in found.trials if trial.state == "failed"]:
             message = (
                 f"{len(failed)} trial(s) failed, the first with {found.params[failed[0].number]}: {failed[0].note}"

@@ -20,6 +20,7 @@ from tuner.evaluation.prediction_intervals import prediction_intervals
 from tuner.evaluation.protocols.base import Protocol
 from tuner.evaluation.uncertainty import Score
 from tuner.execution.clock import Clock
+from tuner.execution.pool import Pool
 from tuner.pasting.calls import source
 from tuner.pipelines.checking import Inputs, check
 from tuner.pipelines.given import Given
@@ -35,7 +36,7 @@ from tuner.workflow.handover import LEADING_PARAMETERS
 from tuner.workflow.progress import Listener
 from tuner.workflow.reporting import write_or_explain
 from tuner.workflow.stages import members_of
-from tuner.workflow.tuning import running, workers
+from tuner.workflow.tuning import running
 
 
 @dataclass(frozen=True)
@@ -51,38 +52,42 @@ class Found:
 
 
 def search_around(
-    given: Given, inputs: Inputs, fit_params: Params, config: StudyConfig, cv: Any, clock: Clock, listener: Listener
+    given: Given,
+    inputs: Inputs,
+    fit_params: Params,
+    config: StudyConfig,
+    cv: Any,
+    pool: Pool,
+    clock: Clock,
+    listener: Listener,
 ) -> Found:
-    with workers(config, clock) as pool:
-        checked, columns = check(given, inputs, config, cv)
-        with running(checked, pool, clock, listener) as (setup, protocol, recorder), recorder.mirroring():
-            diagnostics, trials = Diagnostics(setup, protocol), recorder.history.trials
-            searched = search(setup, recorder.history)
-            best = min(searched.contenders, key=lambda trial: (trial.loss, trial.number))
-            params = [params_of(trial, given, setup.problem, columns) for trial in trials]
+    checked, columns = check(given, inputs, config, cv)
+    with running(checked, pool, clock, listener) as (setup, protocol, recorder), recorder.mirroring():
+        diagnostics, trials = Diagnostics(setup, protocol), recorder.history.trials
+        searched = search(setup, recorder.history)
+        best = min(searched.contenders, key=lambda trial: (trial.loss, trial.number))
+        params = [params_of(trial, given, setup.problem, columns) for trial in trials]
 
-            began = time.perf_counter()
-            with threadpool_limits(pool.size):
-                estimator = clone(given.estimator).set_params(**clone(params[best.number], safe=False))
-                estimator.fit(inputs.table, inputs.labels, **fit_params)
-            refit_seconds = time.perf_counter() - began
+        began = time.perf_counter()
+        with threadpool_limits(pool.size):
+            estimator = clone(given.estimator).set_params(**clone(params[best.number], safe=False))
+            estimator.fit(inputs.table, inputs.labels, **fit_params)
+        refit_seconds = time.perf_counter() - began
 
-            ensemble = Ensemble([best], [1.0])
-            chosen = Refitted(ensemble, best, best, {}, 1.0, {}, False, searched.contenders, math.inf)
-            scored = protocol.score(setup, chosen)
-            intervals = Model(protocol.data.schema, [], intervals=prediction_intervals(protocol, ensemble, scored))
-            evidence = weigh(protocol, ensemble, scored, intervals, diagnostics.collect())
-            outcome = _outcome(
-                protocol, score_of(protocol, ensemble, scored), evidence, trials, best, params[best.number]
-            )
+        ensemble = Ensemble([best], [1.0])
+        chosen = Refitted(ensemble, best, best, {}, 1.0, {}, False, searched.contenders, math.inf)
+        scored = protocol.score(setup, chosen)
+        intervals = Model(protocol.data.schema, [], intervals=prediction_intervals(protocol, ensemble, scored))
+        evidence = weigh(protocol, ensemble, scored, intervals, diagnostics.collect())
+        outcome = _outcome(protocol, score_of(protocol, ensemble, scored), evidence, trials, best, params[best.number])
 
-            study, run = recorder.study, recorder.run
-            run.outcome = outcome.stored()
-            save_estimator(estimator, _libraries(estimator), study.run_path(run) / "champion")
-            if failure := write_or_explain(setup, protocol.data, study, run, trials, evidence):
-                run.outcome = replace(outcome, findings=[failure]).stored()
-        opened, n_folds = recorder.log.opened(searched.sampler, searched.pruner), len(checked.splits.folds)
-        return Found(trials, params, best, n_folds, estimator, refit_seconds, opened, summary(study, run))
+        study, run = recorder.study, recorder.run
+        run.outcome = outcome.stored()
+        save_estimator(estimator, _libraries(estimator), study.run_path(run) / "champion")
+        if failure := write_or_explain(setup, protocol.data, study, run, trials, evidence):
+            run.outcome = replace(outcome, findings=[failure]).stored()
+    opened, n_folds = recorder.log.opened(searched.sampler, searched.pruner), len(checked.splits.folds)
+    return Found(trials, params, best, n_folds, estimator, refit_seconds, opened, summary(study, run))
 
 
 def _libraries(estimator: Any) -> set[str]:

@@ -52,6 +52,7 @@ class Policy:
     longest_trial: float = 3  # times the usual one
     last_trial: float = 0.4  # times the usual one: a trial squeezed into less only loses
     cheap_trial: float = 0.2  # times the usual one: pruning it saves less than storing the next costs
+    refining_from: float = 0.4  # when a search whose last fit repeats a trial gives its leader a lower rate
     champion_check: float = 1.5  # times the longest fit, for a configuration of the reigning champion
     overdue_seconds: float = 0.5  # with the share below, how late a fit may be before it is given up
     overdue_share: float = 0.02

@@ -97,6 +97,14 @@ class Refits:
         per_round = POLICY.unwatched_round * trial.round_seconds * slowdown
         return self.costs.setup_seconds(params, rows) + per_round * params["n_estimators"]
 
+    def refined_rate(self, trial: Trial, seconds: float) -> float | None:
+        """The lowest useful rate at which its folds, and then its refit, take `seconds`; None if that gains little."""
+        n_folds, rate = len(trial.fold_rounds), trial.params["learning_rate"]
+        needed = math.ceil(n_folds / self.workers) * trial.seconds / n_folds + self.seconds(trial)
+        affordable = seconds / (POLICY.refining_margin * needed)
+        factor = min(affordable, rate / POLICY.fine_rate, self.config.max_rounds / trial.rounds)
+        return float(f"{rate / factor:.3g}") if factor >= POLICY.least_refinement else None
+
     def in_order(self, trials: list[Trial], refinement: float) -> list[Trial]:
         """The heaviest member, which is given first, and then the slowest first."""
         return [trials[0], *sorted(self._with_single(trials)[1:], key=lambda trial: -self.seconds(trial, refinement))]

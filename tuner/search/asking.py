@@ -31,10 +31,8 @@ class Asker:
         self.pricing = Pricing(self.space, setup.costs, splits.trial_rows)
         self.listed = deque(self.space.listed)
         portfolio = Portfolio.of(config, self.space, setup.costs, splits.is_time_ordered)
-        self.ours, self.is_users = (
-            BudgetSampler(config, self.pricing, history, portfolio),
-            not isinstance(config.sampler, str),
-        )
+        self.ours = BudgetSampler(config, self.pricing, history, portfolio)
+        self.is_users = not isinstance(config.sampler, str)
         self.pruner = RacePruner(race)
         self.study = optuna.create_study(
             study_name="search",  # Hyperband draws its brackets from the name
@@ -105,9 +103,9 @@ class Asker:
     def _names(self, params: Params) -> list[str]:
         """Of the parameters that a trial of this backend and loss has."""
         unused = _SHAPES - {LOSSES[params["loss"]].extra} | {"pace"}
-        if "learning_rate" in self.space.resolve(self.space.locate({}) | {"backend": params["backend"]}):
-            return [name for name in self.space.names_for(params["backend"]) if name not in unused]
-        return ["learning_rate", *(name for name in self.space.names_for(params["backend"]) if name not in unused)]
+        names = [name for name in self.space.names_for(params["backend"]) if name not in unused]
+        has_rate = "learning_rate" in self.space.resolve(self.space.locate({}) | {"backend": params["backend"]})
+        return names if has_rate else ["learning_rate", *names]
 
     def _located(self, params: Params) -> Params:
         located = {"learning_rate": min(max(params["learning_rate"], RATES[0]), RATES[1])} | self.space.locate(params)

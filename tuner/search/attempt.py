@@ -20,6 +20,7 @@ class Attempt:
     params: Params
     asked: optuna.Trial | None  # None if it is no trial of this study: a check of the champion, or a plain twin
     protected_rounds: int | None = None  # a member of the champion: never pruned, and run this far
+    is_refinement: bool = False  # the leader at a lower rate: never pruned, and given all workers
     fits: dict[int, Fit] = field(default_factory=dict)
     submitted: int = 0
     stages: dict[int, float] = field(default_factory=dict)

@@ -79,6 +79,8 @@ class _Search:
         self.race = Race(self.problem, self._can_ship, has_ensembles=self.config.most_members > 1)
         self.asker = Asker(setup, self.race, self.trials)
         self._may_try_twin = bool(setup.space.plain_backends)
+        is_ours_to_pace = not (setup.space.is_length_stated or self.asker.is_users or self.config.trials)
+        self._may_refine = setup.refits.is_exact and is_ours_to_pace
         self.checked: list[Trial] = []  # the reigning champion's members, on this run's folds
         self._to_check: deque[tuple[Params, int]] = deque()
         self._active: list[Attempt] = []
@@ -171,9 +173,11 @@ class _Search:
             self._submit(attempt)
 
     def _begin(self) -> Attempt | None:
+        if any(attempt.is_refinement for attempt in self._active):
+            return None
         # Under a clock, the twin cannot wait for the search's end.
         attempt = self._twin() if self.budget.timed else None
-        attempt = attempt or self._next() or (None if self._active else self._twin())
+        attempt = attempt or self._refinement() or self._next() or (None if self._active else self._twin())
         if attempt is not None:
             self._active.append(attempt)
         return attempt
@@ -204,6 +208,18 @@ class _Search:
         self._may_try_twin, allowance = False, self.timetable.allowance(self.clock.now())
         return Attempt(self.asker.pricing.plain_twin(self.race.contenders[0].params, allowance), None)
 
+    def _refinement(self) -> Attempt | None:
+        """Where the last fit must repeat a trial, a trial has to lower the leader's rate, as a refit would."""
+        now = self.clock.now()
+        if not self._may_refine or not self.race.contenders or now < POLICY.refining_from * self.budget.total:
+            return None
+        self._may_refine, leader = False, self.race.contenders[0]
+        rate = self.setup.refits.refined_rate(leader, self.budget.left(now))
+        if rate is None:
+            return None
+        params = leader.params | {"learning_rate": rate}
+        return Attempt(params, self.asker.adopt(params), is_refinement=True)
+
     def _submit(self, attempt: Attempt) -> None:
         fold = attempt.submitted
         attempt.submitted += 1
@@ -212,6 +228,8 @@ class _Search:
 
     def _stopping(self, attempt: Attempt, fold: int) -> Stopping:
         params, now, deadline = attempt.params, self.clock.now(), self.clock.time_of_day_at(self.timetable.ends)
+        if attempt.is_refinement:
+            return self.setup.stopping(params, deadline=deadline)
         if not attempt.protected_rounds:
             may_prune = self._may_prune(attempt, self.setup.costs.fit_seconds(params, self.rows))
             pruning = self.race.limits_within(fold, params) if may_prune and self.config.pruner is None else {}
@@ -251,7 +269,7 @@ class _Search:
         return self.problem.scorer.metric.as_loss(loss)
 
     def _may_prune(self, attempt: Attempt, further_seconds: float = 0.0) -> bool:
-        if attempt.asked is None or attempt.protected_rounds or not self.config.pruning:
+        if attempt.asked is None or attempt.protected_rounds or attempt.is_refinement or not self.config.pruning:
             return False
         if self.config.pruner is not None:
             return bool(self.race.contenders)

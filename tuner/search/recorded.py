@@ -4,6 +4,7 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from tuner.backends import get_backend
 from tuner.backends.base import Params
 from tuner.search.parameters import NUMBERS
 from tuner.search.pricing import RATES
@@ -21,7 +22,13 @@ def _distribution(space: Space, name: str, label: Any, usual: tuple[float, float
     if name in CHOICES:
         return CategoricalDistribution(CHOICES[name])
     dimension: Any = space.dimensions.get(name)
-    known = [*(wanted[name] for wanted in space.listed if name in wanted), label]
+    owner, _, native = name.partition(".")
+    fixed = get_backend(owner).fixed_natives if owner in space.backends else {}
+    known = [
+        *([fixed[native]] if native in fixed else []),
+        *(each[name] for each in space.listed if name in each),
+        label,
+    ]
     if isinstance(dimension, FloatDistribution | IntDistribution):
         known = [dimension.low, dimension.high, *known]
         is_whole, log = isinstance(dimension, IntDistribution), dimension.log
