@@ -48,6 +48,7 @@ def test_every_protocol_keeps_the_budget_and_shows_progress(study, workers, roun
 
 
 @pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.slow
 def test_every_protocol_heeds_ctrl_c(study):
     make, settings, _ = STUDIES[study]
     settings = {"time_budget": 20, "max_rounds": 30} | settings

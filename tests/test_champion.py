@@ -71,6 +71,7 @@ def test_on_new_rows_the_old_configuration_is_refitted_if_it_wins(handicap):
         ({"drop": ["b"]}, "leaves out"),
     ],
 )
+@pytest.mark.slow
 def test_a_champion_that_breaks_the_new_settings_is_out(setting, why):
     old = tune(table(), trials=1, space={"n_estimators": 600, "learning_rate": 0.02, "start": "constant"})
     new = tune(table(), name=old.name, space=WEAK, **setting)

@@ -47,6 +47,7 @@ def test_a_worse_model_becomes_champion_only_by_hand():
 
 
 @pytest.mark.parametrize("crippling", [{"max_rounds": 3}, {"tolerance": 0.5, "patience": 1}])
+@pytest.mark.slow
 def test_new_stopping_settings_do_not_handicap_the_champion(crippling):
     good = tune(table(), space={"start": "constant"})
     poor = tune(table(), space={"start": "constant"}, name=good.name, **crippling)
@@ -115,6 +116,7 @@ def test_passwords_are_redacted(url):
     assert "w0rd" not in redact(f"cannot reach {url} now")
 
 
+@pytest.mark.slow
 def test_list_clean_and_delete(own_home, monkeypatch):
     result = tune(table(), name="orders")
     [before] = json.loads(cli("list", "--json").out)["studies"]

@@ -53,6 +53,7 @@ def test_a_native_parameter_is_in_the_targets_own_units(start):
     ("backend", "name"),
     [("lightgbm", "interaction_constraints"), ("xgboost", "interaction_constraints"), ("histgb", "interaction_cst")],
 )
+@pytest.mark.slow
 def test_interaction_constraints_by_name_hold_in_the_champion(backend, name):
     frame = table().assign(y=lambda rows: rows["y"] + 3 * rows["a"] * rows["b"])
     space = {backend: {name: [["a", "kind"], ["b", "c"]]}, "loss": "squared"}
@@ -136,6 +137,7 @@ def test_max_leaves_grows_the_best_leaf_first_in_xgboost():
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.slow
 def test_a_classifiers_loss_is_searched(task):
     assert set(tune(table(task), trials=14, max_rounds=20).trials["loss"]) == {"log_loss", "exponential"}
 

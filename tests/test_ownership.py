@@ -47,6 +47,7 @@ def test_a_stated_experiment_may_be_a_path_or_someone_elses_and_outlives_the_stu
         tune(table(), name=path)
 
 
+@pytest.mark.slow
 def test_delete_leaves_a_colleagues_versions_and_runs(own_home, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", local_uri())
     tune(table(), name="orders")

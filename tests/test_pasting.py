@@ -130,6 +130,7 @@ def awkward(seed):
 
 
 @every_backend
+@pytest.mark.slow
 def test_awkward_columns_are_read_as_we_read_them(backend, tmp_path):
     settings = {"missing_values": [-200], "group": "none", "time_column": "none", "drop": ["id"]}
     whole = {"subsample": 1.0, "max_features": 1.0, "split_features": 1.0}
@@ -264,6 +265,7 @@ def test_a_tuned_threshold_is_pasted_too():
 
 
 @pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.slow
 def test_among_many_classes_the_single_model_has_the_pasted_labels(plain):
     frame = table(rows=1500, noise=1.5).assign(y=lambda rows: np.digitize(rows["y"], [16.5, 24]))
     result = tune(frame, metric="balanced_accuracy", trials=1, plain=plain, max_rounds=60)

@@ -43,6 +43,7 @@ def test_a_short_budget_still_has_the_key_plots(study):
     assert set(tuner.report.plots.draw_all(facts_of(study) | {"is_full": False})) == {"gap", "convergence"}
 
 
+@pytest.mark.slow
 def test_deep_adds_the_experiments_and_keeps_the_score():
     result = tune(table(), trials=1, space={"max_depth": 3, "derived": "none"})
     done = cli("report", result.name, "--deep")

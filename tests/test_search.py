@@ -107,6 +107,7 @@ def test_a_timed_study_gives_a_model():
     assert result.verdict == "good"
 
 
+@pytest.mark.slow
 def test_a_wide_table_is_screened():
     noise = pd.DataFrame(np.random.default_rng(1).normal(size=(700, 250))).add_prefix("n")
     result = tune(table().join(noise), trials=1)
@@ -179,6 +180,7 @@ def test_intervals_cover_fresh_rows():
 
 
 @pytest.mark.parametrize("task", ["regression", "binary"])
+@pytest.mark.slow
 def test_monotone_constraints_hold(task):
     settings = {"metric": "mae"} if task == "regression" else {}
     result = tune(table(task), monotone={"b": 1, "c": -1}, backends=ALL, trials=8, **settings)
@@ -236,6 +238,7 @@ def test_example_studies_run(path):
 
 @pytest.mark.parametrize("task", ["regression", "multiclass"])
 @pytest.mark.parametrize("column", ["kind", "a"])
+@pytest.mark.slow
 def test_one_column_of_either_kind_suits_every_recipe(task, column):
     space = {"derived": list(DERIVED), "encoding": ["native", "pairs"], "start": "linear"}
     result = tune(table(task)[[column, "y"]], sampler="grid", space=space, trials=8)

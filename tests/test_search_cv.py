@@ -143,6 +143,7 @@ def test_steps_are_fitted_inside_each_fold_and_only_once(tmp_path):
 
 
 @pytest.mark.parametrize("booster", [LGBMClassifier(), XGBClassifier(), GradientBoostingClassifier()])
+@pytest.mark.slow
 def test_sparse_text(booster):
     rng = np.random.default_rng(0)
     texts = [" ".join(f"w{word}" for word in rng.zipf(1.5, 12) % 300) for _ in range(400)]

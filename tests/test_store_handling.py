@@ -82,6 +82,7 @@ def test_sync_rebuilds_a_deleted_database(own_home, monkeypatch):
     assert "0 run(s)" in cli("sync").out
 
 
+@pytest.mark.slow
 def test_a_run_after_a_deleted_database_still_meets_the_champion(own_home):
     good = tune(table(), name="orders")
     (own_home / "mlflow.db").unlink()

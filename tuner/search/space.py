@@ -5,18 +5,19 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from tuner.backends import BACKENDS, get_backend
+from tuner.backends import get_backend
 from tuner.backends.base import Params
 from tuner.backends.natives import STEPS, is_plain, key_of, owned_by
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
-from tuner.errors import TunerError, did_you_mean
+from tuner.errors import TunerError
 from tuner.features.recipes import PLAIN_RECIPE, RECIPE_CHOICES, has_plain_recipe, stores_rows
 from tuner.features.screening import SCREENED_COLUMNS
 from tuner.losses import LOSSES
 from tuner.search.native_effects import needs_plain, with_natives
 from tuner.search.parameters import NUMBERS
-from tuner.search.stated import checked_native, native_dimension, native_key, range_of, where_it_belongs
+from tuner.search.space_reader import SpaceReader
+from tuner.search.stated import range_of
 from tuner.training.scoring import Scorer
 from tuner.training.targets import suits_any_library
 from tuner.training.trial import CHOICES, label_of, value_of
@@ -46,7 +47,8 @@ class Space:
             raise TunerError("`backends` is empty. List at least one, such as lightgbm.")
         for name in config.backends:
             get_backend(name)
-        self.stated = self._read(config.space)
+        reader = SpaceReader(self._choices, self.is_users_estimator)
+        self.stated = reader.dimensions(config.space)
         self.only_plain = config.plain or any(map(needs_plain, self.stated))
         self.dimensions = self._default_dimensions(scorer) | self.stated
         if "learning_rate" in self.dimensions:
@@ -66,7 +68,7 @@ class Space:
         for name in self.stated if config.sampler == "grid" else ():
             if not isinstance(self.dimensions[name], CategoricalDistribution):
                 raise TunerError(f"A grid needs a list of values for {name}, not a range.")
-        self.listed = [self._candidate(wanted) for wanted in config.candidates]  # to be tried first
+        self.listed = [self._candidate(wanted, reader) for wanted in config.candidates]  # to be tried first
         if config.sampler == "grid" and not (config.candidates and self._lists_nothing()):
             self.listed += self._grid()
         choices = [*self.listed, *({"derived": derived} for derived in self.options("derived"))]
@@ -176,10 +178,8 @@ class Space:
     def _lists_nothing(self) -> bool:
         return all(len(self.options(name)) == 1 for name in self.stated)
 
-    def _candidate(self, wanted: Params) -> Params:
-        checked = {}
-        for name, value in self._flattened(wanted).items():
-            checked[name] = label_of(checked_native(name, value)) if "." in name else self._checked(name, value)
+    def _candidate(self, wanted: Params, reader: SpaceReader) -> Params:
+        checked = reader.candidate(wanted)
         backend = checked.get("backend", self.backends[0])
         if backend not in self.backends:
             raise TunerError(
@@ -230,66 +230,6 @@ class Space:
             if name in self.dimensions:
                 self.dimensions[name] = CategoricalDistribution([value])
 
-    def _flattened(self, stated: Params) -> Params:
-        """With each library's table spread into keys of the form `backend.parameter`."""
-        flat = {}
-        for name, wanted in stated.items():
-            owner, _, native = name.partition(".")
-            if owner not in BACKENDS and not (owner == STEPS and self.is_users_estimator):
-                flat[name] = wanted
-                continue
-            if not native and not isinstance(wanted, dict):
-                raise TunerError(f"[space.{owner}] is a table of that library's parameters; got {wanted!r}.")
-            for parameter, value in ({native: wanted} if native else wanted).items():
-                key = native_key(owner, parameter, self.is_users_estimator)
-                if key in flat:
-                    raise TunerError(f"{key} is given twice, once as {parameter!r}. Keep one.")
-                flat[key] = value
-        return flat
-
-    def _read(self, stated: Params) -> dict[str, BaseDistribution]:
-        dimensions = {}
-        for name, wanted in self._flattened(stated).items():
-            if name.partition(".")[0] in (*self._choices["backend"], STEPS):
-                dimensions[name] = native_dimension(name, wanted, self.is_users_estimator)
-            elif name.partition(".")[0] not in BACKENDS:
-                dimensions[name] = self._narrowed(name, wanted)
-        return dimensions
-
-    def _narrowed(self, name: str, wanted: Any) -> BaseDistribution:
-        if name == "plain":
-            raise TunerError("`plain` is a setting of the study. Put it above [space].")
-        if not isinstance(wanted, dict):
-            values = wanted if isinstance(wanted, list) else [wanted]
-            return CategoricalDistribution(
-                list(dict.fromkeys(self._checked(name, value) for value in values or [None]))
-            )
-        number = NUMBERS.get(name)
-        ends = {end: self._checked(name, _clipped(wanted.get(end), name)) for end in ("low", "high")}
-        return range_of(name, wanted | ends, bool(number and number.is_whole), bool(number and number.log))
-
-    def _checked(self, name: str, value: Any) -> Any:
-        if name in self._choices:
-            if value not in self._choices[name]:
-                raise TunerError(
-                    f"{name} cannot be {value!r} in this study. "
-                    f"{did_you_mean(str(value), map(str, self._choices[name]))}"
-                )
-            return value
-        if name not in NUMBERS:
-            hint = where_it_belongs(name) or did_you_mean(name, [*NUMBERS, *self._choices, *BACKENDS])
-            raise TunerError(f"There is no shared parameter {name!r}. {hint}")
-        number, (low, high) = NUMBERS[name], NUMBERS[name].legal
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, int if number.is_whole else int | float)
-            or not low <= value <= high
-        ):
-            raise TunerError(
-                f"{name} must be a {'whole ' if number.is_whole else ''}number from {low:g} to {high:g}; got {value!r}."
-            )
-        return value if number.is_whole else float(value)
-
     def _unusable(self, name: str) -> str | None:
         if self.only_plain and get_backend(name).library is None:
             return "has no plain booster"
@@ -298,12 +238,6 @@ class Space:
         return f"has none of the losses {', '.join(self.options('loss'))}" + (
             " with monotone constraints" if self._monotone else ""
         )
-
-
-def _clipped(end: Any, name: str) -> Any:
-    """SciPy's uniform(0, 1) is meant to leave out 0."""
-    is_open_end = name in NUMBERS and isinstance(end, float) and end == 0
-    return NUMBERS[name].legal[0] if is_open_end else end
 
 
 def _is_number(value: Any) -> bool:
