@@ -141,6 +141,35 @@ def test_awkward_columns_are_read_as_we_read_them(backend, tmp_path):
         assert np.std(predictions - awkward(1)["y"]) == pytest.approx(ours, rel=0.01)
 
 
+_DAYS = pd.Series(pd.Timestamp("2019") + pd.to_timedelta(np.random.default_rng(0).integers(1500, size=700), "D"))
+_AMOUNTS = pd.Series(np.random.default_rng(0).integers(-9000, 9000, 700))
+SPELLED_COLUMNS = {
+    "compact": _DAYS.dt.strftime("%Y%m%d").astype(int),
+    "compact with blanks": _DAYS.dt.strftime("%Y%m%d").astype(float).mask(_DAYS.index % 9 == 0),
+    "compact as text": _DAYS.dt.strftime("%Y%m%d"),
+    "iso": _DAYS.dt.strftime("%Y-%m-%d").mask(_DAYS.index % 9 == 0, "?"),
+    "day first": _DAYS.dt.strftime("%d.%m.%Y"),
+    "two formats": _DAYS.dt.strftime("%d/%m/%Y").mask(_DAYS.index % 2 == 0, _DAYS.dt.strftime("%d %b %Y")),
+    "day first and iso": _DAYS.dt.strftime("%d/%m/%Y").mask(_DAYS.index % 2 == 0, _DAYS.dt.strftime("%Y-%m-%d")),
+    "dates": _DAYS.dt.date,
+    "zoned": _DAYS.dt.tz_localize("Asia/Tokyo"),
+    "quarters": _DAYS.dt.year.astype(str) + "-Q" + _DAYS.dt.quarter.astype(str),
+    "durations": _DAYS - _DAYS.min(),
+    "accounts": _AMOUNTS.map(lambda amount: f"(${-amount:,})" if amount < 0 else f"${amount:,}"),
+    "decimal commas": _AMOUNTS.map(lambda amount: f"{amount / 7:_.2f}".replace(".", ",").replace("_", ".")),
+    "percent": _AMOUNTS.map(lambda amount: f"{amount / 100}%"),
+    "truth": (_AMOUNTS > 0).map({True: "TRUE", False: "false"}).mask(_DAYS.index % 9 == 0),
+}
+
+
+@pytest.mark.parametrize("name", SPELLED_COLUMNS)
+def test_stock_steps_order_a_columns_values_as_ours_do(name):
+    frame = table()[["y"]].assign(x=SPELLED_COLUMNS[name], a=table()["a"])
+    model, booster = plain_fit(frame, "lightgbm", {"time_column": "none", "keep": ["x"]})
+    theirs = built(booster.paste().estimator)[:-1].fit_transform(frame).astype(float)
+    pd.testing.assert_frame_equal(*(pd.DataFrame(each).rank() for each in (theirs, model.schema.encode(frame))))
+
+
 @every_backend
 def test_many_small_categories_keep_the_seeds_choices(backend):
     def rows(seed):
@@ -159,6 +188,12 @@ def test_weights_keep_their_scale(backend):
     pasted.fit(frame, frame["y"], **{f"{pasted.steps[-1][0]}__sample_weight": frame["w"]})
     assert_alike(model.predict(frame), pasted.predict(frame))
     assert np.std(model.predict(frame) - frame["y"]) < 0.7
+
+
+def test_a_files_headings_are_as_pandas_reads_them(tmp_path):
+    table().rename(columns={"a": " a ", "kind": " the  kind"}).to_csv(tmp_path / "rows.csv", index=False)
+    (model, booster), rows = plain_fit(tmp_path / "rows.csv", "lightgbm"), pd.read_csv(tmp_path / "rows.csv")
+    assert_alike(model.predict(rows), built(booster.paste().estimator).fit(rows, rows["y"]).predict(rows))
 
 
 def test_an_array_is_pasted_by_position():

@@ -6,6 +6,7 @@ import json
 import lzma
 import zipfile
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -112,6 +113,8 @@ class Table:
         self._note(file.layout, sep=separator, encoding=encoding, skipinitialspace=file.is_padded)
         if whole:
             check_memory(file.estimated_rows, len(names))
+            with suppress(ValueError):  # pandas keeps the spaces before a heading
+                self.headings = pd.read_csv(path, nrows=0, **self.options).columns.tolist()
         if not any(map(filled, file.sample)):
             yield name_columns(pd.DataFrame(columns=range(len(names))), names)
             return

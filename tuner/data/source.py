@@ -12,6 +12,7 @@ from tuner.runtime.schema import Column
 
 _SAMPLED_ROWS = 20_000
 PANDAS_MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"}
+_ISO_DATE = r"\d{4}-\d\d-\d\d"
 _MOST_MARKS = 5  # texts that stand for a missing number; more might be private notes
 
 
@@ -23,6 +24,7 @@ class Held:
     respellings: list[list[Any]] = field(default_factory=list)
     levels_are_numbers: bool = False
     is_decorated: bool = False  # numbers with currency signs, thousands marks or the like
+    has_iso_dates: bool = False  # beside those in the column's format
     has_strays: bool = False  # further text that counts as missing
 
 
@@ -67,7 +69,9 @@ def held_as(heading: Any, values: pd.Series, column: Column, numbers: np.ndarray
         is_decorated = not np.allclose(as_they_are, numbers[sample], rtol=1e-6, atol=0)
     if not is_typed and column.kind == "number" and not is_decorated and set(unread) <= PANDAS_MISSING:
         return Held(heading, "number")
-    return Held(heading, dtype, respellings, is_decorated=is_decorated, has_strays=len(unread) > _MOST_MARKS)
+    is_iso = column.kind == "date" and values.iloc[sample].astype(str).str.match(_ISO_DATE).any()
+    has_iso_dates = bool(is_iso and column.formats and not column.formats[0].startswith(("%Y-", PERIOD)))
+    return Held(heading, dtype, respellings, False, is_decorated, has_iso_dates, len(unread) > _MOST_MARKS)
 
 
 def _dtype(values: pd.Series) -> str:

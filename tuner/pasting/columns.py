@@ -17,6 +17,7 @@ FUNCTION = Name("sklearn.preprocessing.FunctionTransformer")
 _ENCODER = Name("sklearn.preprocessing.OrdinalEncoder")
 _ATTRIBUTES = Name("operator.attrgetter")
 _DATE_PARTS = {1: "dt.month", 2: "dt.day", 3: "dt.day_of_week", 4: "dt.day_of_year"}  # by place in `date_parts`
+_ISO_DATE = r"^(\d{4})-(\d\d)-(\d\d)"
 _HOUR_PART = 5
 _AFTER_EVERY_LEVEL = 10**6
 _TRUTH = {r"(?i)^\s*(true|yes)\s*$": "1", r"(?i)^\s*(false|no)\s*$": "0"}
@@ -112,8 +113,15 @@ def _moment(column: Column, held: Held) -> list[Call]:
         steps.append(method("astype", "str"))
     if held.respellings:
         steps.append(method("replace", respellings(held)))
-    if len(column.formats) == 1 and PERIOD not in column.formats:
+    if held.dtype in ("number", "nullable"):  # which pandas would take for nanoseconds
+        options["format"] = "%Y" if PERIOD in column.formats else "%Y%m%d"
+    elif held.has_iso_dates:  # day first, pandas would swap their month and day too
+        steps.append(method("replace", regex={_ISO_DATE: r"\3/\2/\1" if is_day_first(column.formats) else r"\2/\3/\1"}))
+        options |= {"format": "mixed", "dayfirst": bool(is_day_first(column.formats))}
+    elif len(column.formats) == 1 and PERIOD not in column.formats:
         options["format"] = column.formats[0]
+    elif held.dtype != "datetime" and column.kind == "date" and len(column.formats) <= 1:
+        options["format"] = "ISO8601"  # a period has been respelled so
     elif held.dtype != "datetime":
         options |= {"format": "mixed", "dayfirst": bool(is_day_first(column.formats))}
     if held.has_strays:
