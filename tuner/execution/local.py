@@ -68,6 +68,7 @@ class _Worker:
         self.start()
 
     def start(self) -> None:
+        self.was_killed = False
         with environment_defaults(_QUIET_TRACKER):
             self.executor = loky.ProcessPoolExecutor(
                 1, timeout=_IDLE_SECONDS, initializer=_set_up, initargs=(os.getpid(),), env=_ONE_THREAD | _NO_RESTARTS
@@ -127,6 +128,8 @@ class LocalPool:
 
     def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         worker = self._idle.get()
+        if worker.was_killed:  # just as its last job ended, so that no job noticed
+            worker.start()
         self._busy.add(worker)
         try:
             with suppress(_NoProblemError):
@@ -143,6 +146,7 @@ class LocalPool:
 
     def abandon(self) -> None:
         for worker in list(self._busy):
+            worker.was_killed = True
             with suppress(psutil.Error, loky.BrokenProcessPool):
                 psutil.Process(worker.pid.result()).kill()
 
