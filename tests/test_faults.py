@@ -7,12 +7,15 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import closing
 
+import numpy as np
 import optuna
 import psutil
 import pytest
-from support import TUNER, cli, mlflow_runs, table, wait_until
+from support import TUNER, cli, mlflow_runs, problem_of, table, wait_until
 
+from tuner.execution.local import LocalPool
 from tuner.store.databases import open_storage
 from tuner.store.home import StudyFolder
 
@@ -139,3 +142,15 @@ def test_a_disk_that_takes_no_more_is_a_clear_error(start):
     assert "Traceback" not in message
     assert start("--trials", 3).wait() == 0
     assert_whole("orders", 3)
+
+
+def test_a_worker_that_is_killed_just_as_its_job_ends_costs_no_later_job(tmp_path):
+    problem, _ = problem_of(table())
+    np.save(tmp_path / "matrix.npy", problem.matrix)
+    with closing(LocalPool(1)) as pool:
+        pool.deliver(problem, tmp_path / "matrix.npy")
+        first = pool.submit(lambda cache: os.getpid()).result()
+        pool._busy.update(pool._workers)  # as `abandon` saw it
+        pool.abandon()
+        pool._busy.clear()
+        assert pool.submit(lambda cache: os.getpid()).result() != first
