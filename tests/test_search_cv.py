@@ -115,6 +115,7 @@ def test_the_run_the_report_and_the_whole_pipeline_are_logged(searched, monkeypa
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(searched)).predict(X), searched.predict(X))
     assert [cli(*command).status for command in (["show", name], ["report", name], ["list"])] == [0, 0, 0]
     assert "mlflow.sklearn.load_model" in cli("predict", name, "--row", "1").err
+    assert "TunedSearchCV made this study" in cli("show", name, "--params").err
 
 
 class Counting(TransformerMixin, BaseEstimator):

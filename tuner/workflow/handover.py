@@ -87,10 +87,10 @@ def stored_booster(study: StudyFolder, backend: str | None) -> PlainBooster:
     run = holder.run if holder else study.latest_finished()
     if run is None:
         raise TunerError(f"The champion of {study.name!r} was not tuned under {study.root}. Ask where it was.")
-    if not _boosters_of(run):
-        run = study.latest_finished()
     if run.outcome.get("is_users_estimator"):
         raise TunerError(f"TunedSearchCV made this study. `tuner show {study.name}` prints its best parameters.")
+    if not _boosters_of(run):
+        run = study.latest_finished()
     boosters = _boosters_of(run)
     if not boosters or (backend is not None and backend not in boosters):
         raise no_plain_booster(backend, list(boosters), run.settings)
