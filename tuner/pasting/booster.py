@@ -21,7 +21,6 @@ from tuner.pasting.columns import (
     respellings,
     steps_for,
 )
-from tuner.runtime.cells import to_number
 from tuner.runtime.schema import LARGEST
 from tuner.training.problem import Problem
 from tuner.training.tasks import estimator_settings
@@ -107,7 +106,7 @@ class PlainBooster:
             entries.setdefault(key, (steps, []))[1].append(place)
         transformers = []
         for key, (steps, places) in entries.items():
-            headings = [self.source.columns[schema.names[place]].heading for place in places]
+            headings = [self.source.columns[schema.columns[place].name].heading for place in places]
             transformer = PIPELINE(*steps) if len(steps) > 1 else next(iter(steps), "passthrough")
             transformers.append((transformer, headings[0] if isinstance(key, int) else headings))
         ranks = np.argsort([place for _, places in entries.values() for place in places])
@@ -121,7 +120,8 @@ class PlainBooster:
 
     def _steps_on_the_matrix(self) -> list[Call]:
         matrix, library, steps = self.data.matrix, self.library, []
-        if (np.abs(matrix) >= np.float32(LARGEST)).any():
+        largest = np.float32(LARGEST)
+        if np.fmax.reduce(matrix, axis=None) >= largest or np.fmin.reduce(matrix, axis=None) <= -largest:
             steps.append(method("clip", -LARGEST, LARGEST))
         if not library.reads_missing and (self.problem.categorical or np.isnan(matrix).any()):
             steps.append(IMPUTER(strategy="constant", fill_value=BELOW_EVERY_VALUE, keep_empty_features=True))
@@ -149,7 +149,7 @@ class PlainBooster:
         lines, target = [], self.source.columns[self.data.target_name]
         if target.respellings:
             lines.append(f"y = y.replace({source(respellings(target))})")
-        marks = [number for number in map(to_number, self.source.target.missing) if number is not None]
+        marks = self.source.target.missing_numbers
         lacks_some = any(finding.kind == "missing_target" for finding in self.data.findings)
         if marks and lacks_some:
             lines.append(f"y = y.mask(y.isin({marks}))")

@@ -7,7 +7,6 @@ from tuner.data.limits import MIN_LEVEL_ROWS
 from tuner.data.source import Held
 from tuner.data.spelling import is_day_first
 from tuner.pasting.calls import NAN, Call, Name
-from tuner.runtime.cells import to_number
 from tuner.runtime.periods import PERIOD
 from tuner.runtime.schema import Column
 
@@ -77,8 +76,7 @@ def decorations(column: Column) -> dict[str, str]:
 
 
 def _marks(column: Column) -> list[float]:
-    numbers = map(to_number, column.missing if column.kind == "number" else ())
-    return [number for number in numbers if number is not None]
+    return column.missing_numbers if column.kind == "number" else []
 
 
 def _pooling(column: Column, library: Library) -> dict[str, int]:

@@ -38,7 +38,7 @@ def training_script(booster: PlainBooster, floor: float | None) -> str:
     last_step = model.args[-1].function.path.rpartition(".")[2].lower() if model.function == PIPELINE else None
 
     marks: list[Any] = [spelling for spelling, usual in target.respellings if usual is None]
-    marks += [number for number in map(to_number, [] if classes else given.target.missing) if number is not None]
+    marks += [] if classes else given.target.missing_numbers
     spells, weights = bool(levels) or has_text_labels, booster.decision_weights
     needs = [Name("sys"), Name("pandas.to_numeric"), model]
     needs += [Name("unicodedata")] if spells else []

@@ -83,8 +83,8 @@ class Column:
 
     def unmarked(self, numbers: np.ndarray) -> np.ndarray:
         """Without the numbers that mean "missing"."""
-        if self.kind == "number" and self._missing_numbers:
-            return np.where(np.isin(numbers, self._missing_numbers), np.nan, numbers)
+        if self.kind == "number" and self.missing_numbers:
+            return np.where(np.isin(numbers, self.missing_numbers), np.nan, numbers)
         return numbers
 
     def _read_texts(self, texts: list[str]) -> np.ndarray:
@@ -133,7 +133,7 @@ class Column:
         return {number: code for number, code in numbers.items() if number is not None and abs(number) < 2**53}
 
     @cached_property
-    def _missing_numbers(self) -> list[float]:
+    def missing_numbers(self) -> list[float]:
         return [number for mark in self.missing if (number := to_number(mark)) is not None]
 
     def features(self, numbers: np.ndarray) -> np.ndarray:

@@ -52,8 +52,9 @@ class Asker:
         """None if nothing new is left, or nothing fits in the time."""
         while self.listed:
             wanted = self.listed.popleft()
-            params = self.pricing.as_asked(self.space.locate(wanted) | wanted, allowance)
-            if self.ours.is_worth_trying(params, self.space.locate(wanted) | wanted):
+            proposal = self.space.locate(wanted) | wanted
+            params = self.pricing.as_asked(proposal, allowance)
+            if self.ours.is_worth_trying(params, proposal):
                 return self.adopt(params), params
         if self.is_users:
             return None if self._is_exhausted else self._ask_theirs(allowance)

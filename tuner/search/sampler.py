@@ -49,7 +49,6 @@ class BudgetSampler(optuna.samplers.BaseSampler):
         for trial in history:
             if trial.counts:
                 self._rates[identity(trial.params)].add(trial.params["learning_rate"])
-        self._count = len(history)
         self._trials: Counter[str] = Counter()  # of this run, by backend
         self._work: dict[str, float] = defaultdict(float)  # seconds a fold, by backend
         self._lane_work = {False: 0.0, True: 0.0}  # by whether the trial is plain, counted as it starts
@@ -79,7 +78,7 @@ class BudgetSampler(optuna.samplers.BaseSampler):
             return params
         for plain in self._lanes():
             # Once TPE has something to go on, it takes turns with the rest of the portfolio.
-            is_tpes_turn = self._count >= _STARTUP and self._lane_trials[plain] % 2
+            is_tpes_turn = self._lane_trials.total() >= _STARTUP and self._lane_trials[plain] % 2
             queue = self.portfolio.plain if plain else self.portfolio.full
             params = None if is_tpes_turn else self._from_queue(queue, allowance)
             if params := params or self._drawn(allowance, race, plain):
@@ -89,7 +88,6 @@ class BudgetSampler(optuna.samplers.BaseSampler):
     def expect(self, params: Params) -> None:
         """The next trial has these parameters."""
         self._planned = {"plain": False} | params
-        self._count += 1
         self._rates[identity(params)].add(params["learning_rate"])
         self._trials[params["backend"]] += 1
         self._lane_trials[is_plain(params)] += 1
@@ -150,7 +148,7 @@ class BudgetSampler(optuna.samplers.BaseSampler):
         return None
 
     def _priced(self, proposal: Params, allowance: Allowance) -> Params | None:
-        params = self.pricing.within(proposal, allowance, or_cheapest=not self._count)
+        params = self.pricing.within(proposal, allowance, or_cheapest=not self._lane_trials.total())
         if params and "pace" in proposal:
             self._paces[identity(params)] = proposal["pace"]
         return params
