@@ -16,6 +16,7 @@ import tuner
 from tuner.cli.main import run
 from tuner.config import make_config
 from tuner.data.loading import load_dataset
+from tuner.evaluation.development import assembled
 from tuner.evaluation.splitting.choice import choose_splits
 from tuner.schedule.plan import Plan
 from tuner.search.space import Space
@@ -23,7 +24,7 @@ from tuner.training.fitting import Job, fit
 from tuner.training.folds import FoldCache
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
-from tuner.training.splits import Fold
+from tuner.training.splits import Fold, Splits
 from tuner.training.stopping import Stopping
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -108,6 +109,20 @@ def fit_once(frame, backend, stopping=None, fold=0, settings=None, **params):
     resolved = space.resolve(space.locate({"min_samples_leaf": 5, "max_depth": 4}) | {"learning_rate": 0.2} | params)
     fold = Fold(problem.splits.refit) if fold is None else fold
     return problem, fit(FoldCache(problem), Job(resolved, stopping or Stopping(30), fold))
+
+
+def model_of(source, backend="lightgbm", settings=None, **params):
+    """One configuration on all rows, without a study around it."""
+    config = make_config(source, {"target": "y", "backends": [backend]} | (settings or {}))
+    data = load_dataset(config)
+    scorer, rows = make_scorer(config, data), np.arange(len(data.target))
+    problem, space = (
+        Problem.of(data, scorer, Splits("", "given", [Fold(rows, rows[:9])], rows), 0),
+        Space(config, data, scorer),
+    )
+    resolved = space.resolve(space.locate({"min_samples_leaf": 5, "max_depth": 4}) | {"learning_rate": 0.2} | params)
+    member = fit(FoldCache(problem), Job(resolved, Stopping(30, early=False), Fold(rows))).member
+    return assembled(problem, data, [member], member.raw_output(data.matrix[:9]))
 
 
 def cli(*arguments):

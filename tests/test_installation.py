@@ -65,8 +65,8 @@ def test_mlflow_serves_the_champion_from_its_own_requirements(study, rows, tmp_p
     variables = os.environ | {"MLFLOW_TRACKING_URI": local_uri(), "PATH": f"{programs}:{os.environ['PATH']}"}
     server = subprocess.Popen(command, env=variables, cwd=tmp_path, start_new_session=True)
 
-    def ask(**params):
-        body = {"dataframe_split": json.loads(rows.to_json(orient="split", index=False)), "params": params}
+    def ask(body=None, **params):
+        body = body or {"dataframe_split": json.loads(rows.to_json(orient="split", index=False)), "params": params}
         request = urllib.request.Request(
             f"http://127.0.0.1:{port}/invocations", json.dumps(body).encode(), {"Content-Type": "application/json"}
         )
@@ -81,6 +81,12 @@ def test_mlflow_serves_the_champion_from_its_own_requirements(study, rows, tmp_p
         assert wait_until(ask, 180) == study.model.predict(rows).tolist()
         shares = [row["probability_high"] for row in ask(probabilities=True)]
         np.testing.assert_allclose(shares, study.model.predict_proba(rows)[:, 0], atol=1e-6)
+        records = json.loads(rows.to_json(orient="records"))
+        for key in ("inputs", "instances", "dataframe_records"):
+            assert ask({key: records}) == study.model.predict(rows).tolist()
+        with pytest.raises(urllib.error.HTTPError) as refused:
+            ask({"inputs": [{"a": 1, "b": 2, "c": 3}]})
+        assert (refused.value.code, "no column 'kind'" in refused.value.read().decode()) == (400, True)
     finally:
         os.killpg(server.pid, 15)
         server.wait()

@@ -4,6 +4,7 @@ import json
 import pickle
 import runpy
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -143,7 +144,17 @@ def test_awkward_columns_are_read_as_we_read_them(backend, tmp_path):
 
 _DAYS = pd.Series(pd.Timestamp("2019") + pd.to_timedelta(np.random.default_rng(0).integers(1500, size=700), "D"))
 _AMOUNTS = pd.Series(np.random.default_rng(0).integers(-9000, 9000, 700))
+_SPANS = pd.to_timedelta(_AMOUNTS.abs() * 50, "s")
 SPELLED_COLUMNS = {
+    "duration as text": _SPANS.astype(str).mask(_SPANS.index % 9 == 0, "?"),
+    "accounting": _AMOUNTS.map(
+        lambda value: f" $({-value:,}.00)" if value < 0 else f" ${value:,}.00 " if value > 900 else " $-   "
+    ),
+    "currency codes": _AMOUNTS.map("EUR {:,}".format),
+    "decimals": _AMOUNTS.map(lambda value: Decimal(value) / 1000),
+    "tiny": _AMOUNTS * 1e-49,
+    "two clusters": (_AMOUNTS / 1000).where(_AMOUNTS < 0, _AMOUNTS // 3000 + 4e12),
+    "arrow": (_AMOUNTS / 8).astype("double[pyarrow]"),
     "compact": _DAYS.dt.strftime("%Y%m%d").astype(int),
     "compact with blanks": _DAYS.dt.strftime("%Y%m%d").astype(float).mask(_DAYS.index % 9 == 0),
     "compact as text": _DAYS.dt.strftime("%Y%m%d"),

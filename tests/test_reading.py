@@ -13,7 +13,7 @@ from support import dataset, kinds, table
 from tuner import TunerError
 from tuner.data import limits
 from tuner.runtime.cells import to_number
-from tuner.runtime.schema import Column
+from tuner.runtime.column import Column
 
 RNG = np.random.default_rng(0)
 CLEAN = pd.DataFrame(

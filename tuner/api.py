@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +31,7 @@ def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: An
     and `name`. Progress goes to stderr. If `progress` is false, findings that change the columns, rows or folds are
     warnings.
     """
-    if target is not None and not isinstance(target, str | int):
+    if target is not None and not isinstance(target, str | Integral):
         data, target = _with_target(data, target)
     return tune_as_set(configured(data, settings | ({} if target is None else {"target": target})), progress)
 
@@ -96,9 +97,11 @@ def _with_target(data: Any, values: Any) -> tuple[Any, str]:
     import numpy as np
     import pandas as pd
 
+    from tuner.data.in_memory import frame_of
+
     if isinstance(data, str | os.PathLike):
         raise TunerError("With a file, `target` is the name of one column.")
-    frame = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data).copy(deep=False)
+    frame = frame_of(data).copy(deep=False)
     if np.shape(values) != (len(frame),):
         raise TunerError(
             f"`target` must name a column or hold one value for each of the {len(frame)} rows; its shape is "

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +15,17 @@ from tuner.errors import TunerError, did_you_mean, redact
 DEFAULT_TIME_BUDGET = 60.0
 MAX_NAME_LENGTH = 100
 TABLE_SETTINGS = ("data", "validation", "test")
+_URL = re.compile(r"[A-Za-z][\w+]+://")
+_OBJECT_SETTINGS = (*TABLE_SETTINGS, "cv", "space", "candidates")
+
+
+def is_url(source: Any) -> bool:
+    return isinstance(source, str) and bool(_URL.match(source))
+
+
+def _without_secrets(url: str) -> str:
+    """Whatever characters a password has, and whichever option holds one."""
+    return re.sub(r"(://[^:/]*:).*@", r"\1***@", url, flags=re.S).partition("?")[0]
 
 
 def _as_text(value: Any) -> Any:
@@ -23,6 +34,15 @@ def _as_text(value: Any) -> Any:
 
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else [] if value is None else value
+
+
+def _as_python(value: Any) -> Any:
+    """NumPy's and pandas' scalars and arrays, and ranges, as plain values."""
+    if isinstance(value, Mapping):
+        return {_as_python(key): _as_python(each) for key, each in value.items()}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return [_as_python(each) for each in value] if isinstance(value, list | tuple | range | set) else value
 
 
 def _sampler(value: Any) -> Any:
@@ -48,15 +68,20 @@ def _setting(default: Any, description: str) -> Any:
 
 
 class Reading(BaseModel):
-    """How a file is read. Shared by tuning and by `tuner predict`."""
+    """How a table is read. Shared by tuning and by `tuner predict`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
+    query: str | None = _setting(None, "the SQL to run, when the data is an SQLAlchemy URL")
     sheet: Name | None = _setting(None, "the workbook sheet to read")
     header: bool | None = _setting(None, "whether the first row names the columns; if not, they are column_1, ...")
     encoding: str | None = _setting(None, "the file's text encoding, such as cp1252 (default: detected)")
     decimal: Literal[".", ","] | None = _setting(None, "the decimal mark, where the file leaves it open")
     day_first: bool | None = _setting(None, "whether 01/02/2024 is 1 February, where the file leaves it open")
+
+    def check_source(self, source: Any) -> None:
+        if self.query is not None and not is_url(source):
+            raise TunerError("`query` needs a database's URL as the data, such as sqlite:///shop.db.")
 
 
 class StudyConfig(Reading):
@@ -88,7 +113,9 @@ class StudyConfig(Reading):
     weight: Name | None = _setting(None, "the column of row weights")
     drop: Names = _setting([], "columns to leave out")
     keep: Names = _setting([], "columns to use even if the audit would leave them out")
-    types: dict[Name, Literal["number", "category", "date"]] = _setting({}, "COLUMN=number, category or date")
+    types: dict[Name, Literal["number", "category", "date", "duration"]] = _setting(
+        {}, "COLUMN=number, category, date or duration"
+    )
     missing_values: Names = _setting([], "further marks of a missing value, such as -200")
 
     cv: Any = _setting(None, "the number of folds or, in Python, a scikit-learn splitter (default: by size and budget)")
@@ -129,7 +156,7 @@ class StudyConfig(Reading):
 
     @property
     def default_name(self) -> str:
-        from_file = isinstance(self.data, str | Path)
+        from_file = isinstance(self.data, str | Path) and not is_url(self.data)
         stem = re.sub(r"(\.\w+)?\.(gz|bz2|xz|zip|zst)$|\.\w+$", "", Path(self.data).name) if from_file else self.target
         return re.sub(r"[^\w.-]+", "_", stem).strip("_.-")[: MAX_NAME_LENGTH - 10] or "study"
 
@@ -137,11 +164,13 @@ class StudyConfig(Reading):
         """The settings as plain values, fit to be logged: no tables, no passwords."""
 
         def plain(key: str, value: Any) -> Any:
+            if key in TABLE_SETTINGS and is_url(value):
+                return _without_secrets(value)
             if key in TABLE_SETTINGS and value is not None:
                 return Path(value).name if isinstance(value, str | Path) else f"<{type(value).__name__}>"
             if key == "metric" and callable(value):
                 return f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', type(value).__name__)}"
-            if key in ("storage", "scheduler") and value:
+            if key in ("storage", "scheduler", "query") and value:
                 return redact(value)
             if key in ("cv", "sampler", "pruner") and not isinstance(value, int | str | None):
                 return type(value).__name__
@@ -164,6 +193,10 @@ def check_name(name: str) -> str:
 
 
 def validated[Settings: BaseModel](kind: type[Settings], settings: dict[str, Any]) -> Settings:
+    settings = {
+        key: value if key in _OBJECT_SETTINGS and getattr(value, "ndim", None) != 0 else _as_python(value)
+        for key, value in settings.items()
+    }
     try:
         return kind(**settings)
     except ValidationError as error:
@@ -182,7 +215,9 @@ def validated[Settings: BaseModel](kind: type[Settings], settings: dict[str, Any
 
 def make_config(source: Any, settings: dict[str, Any]) -> StudyConfig:
     """`source` is a table, the path of one, or the path of a study file that `settings` overrule."""
-    if isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml":
+    if hasattr(source, "render_as_string"):  # SQLAlchemy's own URL
+        source = source.render_as_string(hide_password=False)
+    if isinstance(source, str | Path) and not is_url(source) and Path(source).suffix.lower() == ".toml":
         stated = _read_study_file(Path(source))
         if "trials" in settings or "time_budget" in settings:  # a new budget replaces the file's, whichever its unit
             stated = {key: value for key, value in stated.items() if key not in ("trials", "time_budget")}
@@ -192,6 +227,7 @@ def make_config(source: Any, settings: dict[str, Any]) -> StudyConfig:
     config = validated(StudyConfig, {"storage": os.environ.get("TUNER_STORAGE") or None} | settings)
     if config.data is None:
         raise TunerError("There is no table to tune on. Give a path or a DataFrame; in a study file, set `data`.")
+    config.check_source(config.data)
     if config.name is not None:
         check_name(config.name)
     return config
@@ -205,6 +241,8 @@ def _read_study_file(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise TunerError(f"The study file {path} is not valid TOML: {error}.") from None
     for key in TABLE_SETTINGS:
-        if isinstance(settings.get(key), str):
+        if is_url(settings.get(key)):
+            settings[key] = re.sub(r"^sqlite:///(?![/~]|file:)", lambda _: f"sqlite:///{path.parent}/", settings[key])
+        elif isinstance(settings.get(key), str):
             settings[key] = path.parent / Path(settings[key]).expanduser()
     return {"name": StudyConfig.model_construct(data=path).default_name} | settings

@@ -12,9 +12,12 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from tuner.api import tune
 from tuner.config import StudyConfig
+from tuner.data.in_memory import frame_of
 from tuner.runtime.cells import to_text
+from tuner.runtime.frames import from_other_library, is_sparse
 
 _TARGET, _WEIGHT, _GROUP = "(target)", "(weight)", "(group)"
+_DEFAULT_SEED = StudyConfig.model_fields["seed"].default
 
 
 class _Tuned(BaseEstimator):
@@ -26,7 +29,7 @@ class _Tuned(BaseEstimator):
         trials: int | None = None,
         metric: Any = None,
         backends: list[str] | None = None,
-        seed: int = StudyConfig.model_fields["seed"].default,
+        seed: int = _DEFAULT_SEED,
         n_jobs: int | None = None,
         cv: Any = None,
         name: str | None = None,
@@ -46,7 +49,7 @@ class _Tuned(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.non_deterministic = self.trials is None or self.time_budget is not None
         return tags
 
@@ -58,12 +61,14 @@ class _Tuned(BaseEstimator):
         extras = {_WEIGHT: sample_weight, _GROUP: groups}
         extras = {name: column_or_1d(values) for name, values in extras.items() if values is not None}
         check_consistent_length(frame, y, *extras.values())
-        stated = {
-            key: value for key, value in self.get_params(deep=False).items() if value is not None and key != "settings"
-        }
+        own = {key: value for key, value in self.get_params(deep=False).items() if value is not None}
+        settings = own.pop("settings", {})
+        if self.seed == _DEFAULT_SEED:
+            own.pop("seed")
+        stated = {"progress": own.pop("progress")} | settings | own
         stated |= {key: column for key, column in (("weight", _WEIGHT), ("group", _GROUP)) if column in extras}
-        stated |= {"name": f"{self.name or type(self).__name__}-{uuid.uuid4().hex[:8]}", "task": self._task(y)}
-        self.result_ = result = tune(frame.assign(**{_TARGET: y}, **extras), _TARGET, **(self.settings or {}) | stated)
+        stated |= {"name": f"{stated.get('name') or type(self).__name__}-{uuid.uuid4().hex[:8]}", "task": self._task(y)}
+        self.result_ = result = tune(frame.assign(**{_TARGET: y}, **extras), _TARGET, **stated)
         self.model_, self.best_params_, self.best_score_ = result.model, result.best_params, result.score.value
         self.feature_importances_ = (
             result.model.importances().reindex(map(to_text, frame.columns), fill_value=0).to_numpy()
@@ -80,7 +85,9 @@ class _Tuned(BaseEstimator):
     def _frame(self, X: Any, reset: bool = False) -> pd.DataFrame:
         if not reset:
             check_is_fitted(self)
-        X = X.to_pandas() if hasattr(X, "to_pandas") else X
+        if is_sparse(X):
+            X = frame_of(X).to_numpy()
+        X = from_other_library(X)
         if not isinstance(X, pd.DataFrame):
             X = check_array(
                 X,

@@ -184,7 +184,8 @@ def user_metric(function: Any, target: Array, weight: Weights, classes: list[Any
             y, p = (y == positive).astype(int), p[:, positive]
         if w is not None and not takes_weights:  # they count the rows that a row of a thinned class stands for
             y, p, w = np.repeat(y, w.astype(int), axis=0), np.repeat(p, w.astype(int), axis=0), None
-        return function(y, p) if w is None else function(y, p, sample_weight=w)
+        y, p = y.copy(), p.copy()  # it may write to them
+        return function(y, p) if w is None else function(y, p, sample_weight=w.copy())
 
     sample = target[:: max(1, len(target) // 2000)]
     shuffled = np.random.default_rng(0).permutation(sample)

@@ -1,5 +1,6 @@
 """Losses that LightGBM and XGBoost get as gradients: ours, and a user's function."""
 
+import copy
 import inspect
 from annotationlib import Format
 from collections.abc import Callable
@@ -18,7 +19,8 @@ def gradients_of(task: Task, params: Params, objective: Any, weight: np.ndarray 
     if callable(objective):
         takes_weights = len(inspect.signature(objective, annotation_format=Format.STRING).parameters) > 2
         extra = [weight] if takes_weights else []
-        return lambda margins, _: objective(task.target.astype(np.float32), margins, *extra)
+        # It gets copies, since it may write to them.
+        return lambda margins, _: objective(task.target.astype(np.float32), margins.copy(), *copy.deepcopy(extra))
     if params["loss"] == "exponential":
         return lambda margins, _: exponential(task.target, margins, weight)
     return None

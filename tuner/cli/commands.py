@@ -56,6 +56,7 @@ def tune(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     from tuner.cli.csv_output import write_csv
+    from tuner.runtime.cells import to_text
     from tuner.workflow.progress import Progress
     from tuner.workflow.scoring_files import scored_batches
 
@@ -69,17 +70,15 @@ def predict(arguments: Namespace) -> None:
     if arguments.output and isinstance(source, str) and Path(arguments.output).resolve() == Path(source).resolve():
         raise TunerError("--output names the input file, whose rows would be lost. Choose another.")
     reading = validated(Reading, _settings(arguments, Reading))
+    reading.check_source(source)
     batches = scored_batches(
         model, source, reading, arguments.carry, arguments.interval, arguments.explain, Progress().say
     )
     if arguments.json and not arguments.output:
-        print_json(
-            {
-                "predictions": [
-                    row for batch in batches for row in json.loads(batch.to_json(orient="records", double_precision=15))
-                ]
-            }
-        )
+        records = [
+            row for batch in batches for row in batch.astype(object).where(batch.notna(), None).to_dict("records")
+        ]
+        print(json.dumps({"predictions": records}, default=to_text))
         return
     rows = write_csv(batches, arguments.output and Path(arguments.output))
     if arguments.output:

@@ -9,16 +9,25 @@ from typing import Any, TextIO
 import pandas as pd
 
 from tuner.errors import TunerError
-from tuner.runtime.cells import to_number
+from tuner.runtime.cells import to_number, to_text
 
 _FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.S)
 
 
 def _as_text(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, bytes):
+        value = to_text(value)
     return (
         f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and to_number(value.strip()) is None else value
     )
+
+
+def _as_texts(values: pd.Series) -> pd.Series:
+    if values.dtype.kind not in "OU":
+        return values
+    # Not `map`, which would make floats of whole numbers beside a blank.
+    return pd.Series([_as_text(value) for value in values.tolist()], values.index, object)
 
 
 def _with_plain_row_ends(text: str) -> str:
@@ -31,10 +40,7 @@ def _with_plain_row_ends(text: str) -> str:
 def _write(batches: Iterable[pd.DataFrame], stream: TextIO) -> int:
     rows = 0
     for number, batch in enumerate(batches):
-        columns = [
-            values.map(_as_text).rename(_as_text(name)) if values.dtype.kind == "O" else values.rename(_as_text(name))
-            for name, values in batch.items()
-        ]
+        columns = [_as_texts(values).rename(_as_text(name)) for name, values in batch.items()]
         # A writer quotes only the line breaks that it ends rows with, and readers also end a row at a lone CR.
         text = pd.concat(columns, axis=1).to_csv(header=number == 0, index=False, lineterminator="\r\n")
         stream.write(_with_plain_row_ends(text))
@@ -47,7 +53,7 @@ def write_csv(batches: Iterable[pd.DataFrame], path: Path | None) -> int:
     if path is None:
         return _write(batches, sys.stdout)
     if (
-        path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".gz")
+        path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".gz", ".db", ".sqlite", ".sqlite3")
         or path.is_dir()
         or not path.parent.is_dir()
     ):

@@ -59,11 +59,13 @@ def build_parser() -> tuple[_Parser, dict[str, _Parser]]:
         return command
 
     tune = add("tune", "tune on a table or a study file", study=None)
-    tune.add_argument("source", metavar="FILE", help="a table, or a TOML study that the options overrule")
+    tune.add_argument(
+        "source", metavar="FILE", help="a table, a database's URL, or a TOML study that the options overrule"
+    )
     tune.add_argument("--quiet", action="store_true", help="show no progress")
     _add_settings(tune, StudyConfig)
     predict = add("predict", "score rows with a study's champion, a model URI or an export")
-    predict.add_argument("source", metavar="FILE", nargs="?", help="the rows to score")
+    predict.add_argument("source", metavar="FILE", nargs="?", help="the rows to score, or a database's URL")
     predict.add_argument(
         "--row", nargs="+", metavar="X", help="one row instead: COLUMN=VALUE ..., or its values in order"
     )

@@ -41,6 +41,7 @@ class Dataset:
     table_rows: int = 0  # in the user's table, with those that have gone
     mean_weight: float = 1.0  # by which `weight` was divided
     source: Source | None = None  # how the user's own table holds the columns; format 1 did not keep it
+    has_byte_labels: bool = False
 
     @cached_property
     def groups(self) -> np.ndarray:

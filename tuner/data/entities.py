@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.column_types import Typed
-from tuner.data.identifiers import PERSON_WORDS, could_be_codes, names_an_identifier, words_of
+from tuner.data.identifiers import PERSON_WORDS, could_be_codes, names_an_identifier
 from tuner.data.quick_model import SAMPLE_ROWS, QuickModel, is_worse, random_sample, response_of
+from tuner.data.spelling import words_of
 
 _ENTITY_WORDS = PERSON_WORDS | {
     *("country", "state", "province", "county", "city", "town", "district", "site", "station"),

@@ -1,11 +1,10 @@
 """Columns that name a row or a thing, and measure nothing."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from tuner.data.column_types import Typed
+from tuner.data.spelling import words_of
 
 _HEAD_ROWS = 5000
 _ID_WORDS = {
@@ -26,10 +25,6 @@ _ID_WORDS = {
 }
 PERSON_WORDS = {"customer", "client", "patient", "user", "subject", "account", "person", "member", "student", "device"}
 _TIME_WORDS = {"year", "month", "week", "day", "days", "hour", "hours", "minute", "time", "date", "period", "age", "t"}
-
-
-def words_of(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def names_an_identifier(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,12 @@ import pandas as pd
 
 from tuner.data.limits import check_columns
 from tuner.errors import TunerError
-from tuner.runtime.cells import to_number, to_text
+from tuner.runtime.cells import name_key, to_number, to_text
 
 Rows = Sequence[Sequence[Any]]
 _SUMMARY_LABEL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|average:?|mean:?", re.I)
 _VALUE = re.compile(r"\S*\w\S*|[^\W\d]+ [^\W\d]+")  # one word, or a name of two
-_FOOTER_ROWS = 6
+FOOTER_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Layout:
 
 
 def filled(row: Sequence[Any]) -> list[str]:
-    return [text for text in map(to_text, row) if text]
+    return [text for text in (to_text(cell) for cell in row if cell is not None) if text]
 
 
 def names_in(row: Sequence[Any], expected: Collection[str]) -> int:
-    return len({text.lower() for text in filled(row)} & {name.lower() for name in expected})
+    return len(set(map(name_key, filled(row))) & set(map(name_key, expected)))
 
 
 def find_layout(rows: Rows, expected: Collection[str], header: bool | None) -> Layout:
@@ -55,11 +55,12 @@ def find_layout(rows: Rows, expected: Collection[str], header: bool | None) -> L
             f"header, set header = false (--no-header): the columns are then column_1 to column_{len(rows[top])}. "
             "If these are the names, set header = true (--header)."
         )
-    names = [to_text(cell) for cell in rows[top]]
+    headings = ["" if cell is None else cell for cell in rows[top]]
+    names = [to_text(cell) for cell in headings]
     below = [row for row in rows[top + 1 :] if filled(row)]
-    if below and all(len(row) == len(names) + 1 for row in below) and all(to_text(row[-1]) for row in below):
+    if below and all(len(row) == len(names) + 1 for row in below) and all(filled(row[-1:]) for row in below):
         names.insert(0, "")  # R writes row names without a heading
-    return Layout(top + 1, names, rows[top])
+    return Layout(top + 1, names, headings)
 
 
 def _looks_like_data(row: Sequence[Any]) -> bool:
@@ -84,15 +85,24 @@ def _blank(values: pd.Series) -> np.ndarray:
     return (values.isna() | values.astype(str).str.strip().eq("")).to_numpy()
 
 
-def without_filler(frame: pd.DataFrame) -> pd.DataFrame:
-    """Drop blank rows, and the header where files were joined end to end."""
-    suspects = np.arange(len(frame))
+def _rows_where(frame: pd.DataFrame, test: Callable[[str, pd.Series], np.ndarray]) -> np.ndarray:
+    """A mask of the rows whose every cell passes."""
+    places = np.arange(len(frame))
     for name, values in frame.items():
-        cells = values.iloc[suspects]
-        suspects = suspects[_blank(cells) | (cells.dtype.kind == "O" and cells.eq(name).to_numpy())]
-        if not len(suspects):
-            return frame
-    return frame.drop(index=frame.index[suspects])
+        places = places[test(name, values.iloc[places])]
+        if not len(places):
+            break
+    return np.isin(np.arange(len(frame)), places)
+
+
+def blank_rows(frame: pd.DataFrame) -> np.ndarray:
+    return _rows_where(frame, lambda _, cells: _blank(cells))
+
+
+def repeated_headers(frame: pd.DataFrame) -> np.ndarray:
+    """Where files were joined end to end."""
+    is_header = _rows_where(frame, lambda name, cells: _blank(cells) | cells.astype(object).eq(name).to_numpy())
+    return is_header & ~blank_rows(frame)
 
 
 def _has_digit(text: str) -> bool:
@@ -100,12 +110,13 @@ def _has_digit(text: str) -> bool:
 
 
 def footer_length(frame: pd.DataFrame) -> int:
-    """How many of the last rows are totals or notes."""
-    for length, place in enumerate(range(len(frame) - 1, max(len(frame) - 1 - _FOOTER_ROWS, -1), -1)):
+    """How many of the last rows are totals or notes. No row may be blank."""
+    for length, place in enumerate(range(len(frame) - 1, max(len(frame) - 1 - FOOTER_ROWS, -1), -1)):
         cells = {name: to_text(value) for name, value in frame.iloc[place].dropna().items() if to_text(value)}
         name, first = next(iter(cells.items()))
         above = [to_text(value) for value in frame[name].iloc[max(place - 50, 0) : place].dropna()]
         is_note = len(cells) == 1 and frame.shape[1] > 2 and name == frame.columns[0] and not _VALUE.fullmatch(first)
+        is_note = is_note and sum(text.count(" ") > 1 for text in above) < len(above) / 2  # or it is one more sentence
         # "Average" may be a level like any other, so a summary must also stand out from the rows above it.
         stands_out = (
             len(cells) < frame.shape[1] or first.lower().startswith(("total", "grand")) or all(map(_has_digit, above))

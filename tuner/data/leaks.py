@@ -53,7 +53,12 @@ def _is_copy(x: np.ndarray, y: np.ndarray, by_level: bool) -> bool:
         return False
     if by_level:
         return len(pd.unique(x)) == len(pd.unique(y)) == len(pd.MultiIndex.from_arrays([x, y]).unique()) <= len(x) / 2
-    return abs(np.corrcoef(x, y)[0, 1]) > 1 - 1e-10
+    return abs(_correlation(x, y)) > 1 - 1e-10
+
+
+def _correlation(x: np.ndarray, y: np.ndarray) -> float:
+    """At any scale, though the squares of the values may overflow or vanish."""
+    return float(np.corrcoef(x / np.abs(x).max(), y / np.abs(y).max())[0, 1])
 
 
 def _class_recall(x: np.ndarray, y: np.ndarray, is_category: bool) -> float:
@@ -88,7 +93,7 @@ def _tracks(x: np.ndarray, y: np.ndarray, is_category: bool) -> bool:
     unusual = y != np.median(y)
     if np.mean(x[unusual] == y[unusual]) > 0.9:
         return True
-    if abs(np.corrcoef(np.clip(x, -1e100, 1e100), y)[0, 1]) < 0.05:
+    if abs(_correlation(x, y)) < 0.05:
         return False
     # Ranks, so that a logarithm of the target counts and a few wild values do not hide it.
     ranks = [pd.Series(values).rank().to_numpy() for values in (x, y)]

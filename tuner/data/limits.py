@@ -11,6 +11,7 @@ MIN_LEVEL_ROWS = 3  # a model keeps nothing of a level, or a pair of levels, tha
 MAX_COLUMNS = 10_000
 MAX_CLASSES = 500
 _BYTES_PER_CELL = 24  # the table as read, its typed copy and the workers' folds
+_BYTES_PER_CHARACTER = 2
 _BYTES_PER_CLASS_SCORE = 64  # margins, gradients and probabilities
 
 
@@ -19,11 +20,13 @@ def check_columns(count: int) -> None:
         raise TunerError(f"The table has {count:,} columns and the limit is {MAX_COLUMNS:,}. Select fewer.")
 
 
-def check_memory(rows: float, columns: int, classes: int = 1) -> None:
-    needed, free = rows * (columns * _BYTES_PER_CELL + classes * _BYTES_PER_CLASS_SCORE), _free_memory()
+def check_memory(rows: float, columns: int, classes: int = 1, text_bytes: int = 0) -> None:
+    """The sizes may be those of the part that has been read so far."""
+    needed = rows * (columns * _BYTES_PER_CELL + classes * _BYTES_PER_CLASS_SCORE)
+    needed, free = max(needed, text_bytes * _BYTES_PER_CHARACTER), _free_memory()
     if needed > free:
         raise TunerError(
-            f"About {rows:,.0f} rows × {columns:,} columns need about {needed / 1e9:.1f} GB of memory, and "
+            f"The table needs at least {needed / 1e9:.1f} GB of memory, for {rows:,.0f} rows or more, and "
             f"{free / 1e9:.1f} GB is free. Tune on a sample of the rows, or on fewer columns."
         )
 

@@ -189,9 +189,8 @@ def load_dataset(config: StudyConfig) -> Dataset:
     inputs = [typer.pooled(typed, always=typed.column.name in often_missing) for typed in inputs]
     build.roles |= {typed.column.name: describe(typed.column) for typed in inputs}
 
-    schema = Schema(
-        [typed.column for typed in inputs], [name for name in frame if name not in (target_name, weight_name)]
-    )
+    table_names = [name for name in frame if name not in (target_name, weight_name)]
+    schema = Schema([typed.column for typed in inputs], table_names, frame.shape[1])
     positive = target.place_of(config.positive_class)
     wanted_directions = dict(zip(build.columns("monotone"), config.monotone.values(), strict=True))
     return Dataset(
@@ -218,6 +217,7 @@ def load_dataset(config: StudyConfig) -> Dataset:
         table_rows=int((origin == GIVEN).sum()),
         mean_weight=1.0 if weight is None else float(weight[usable].mean()),
         source=_source(table, frame, build.frame, inputs, target, weight_name),
+        has_byte_labels=target.are_bytes,
     )
 
 

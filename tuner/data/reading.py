@@ -1,35 +1,41 @@
-"""The one reader, for tuning and for prediction: any supported file or frame, in batches of tidy rows."""
+"""The one reader, for tuning and for prediction: any supported file, frame or query, in batches of tidy rows."""
 
 import csv
 import io
 import json
 import lzma
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
-from tuner.config import Reading
-from tuner.data.compression import open_bytes
+from tuner.config import Reading, is_url
+from tuner.data import workbooks
+from tuner.data.compression import check_unpacked_size, open_bytes
 from tuner.data.delimited import inspect_delimited
 from tuner.data.findings import Finding
-from tuner.data.layout import Layout, filled, find_layout, footer_length, name_columns, names_in, without_filler
+from tuner.data.in_memory import frame_of, with_dtypes
+from tuner.data.layout import Layout, blank_rows, filled, find_layout, footer_length, name_columns, repeated_headers
 from tuner.data.limits import check_memory
 from tuner.errors import TunerError, did_you_mean, one_line
+from tuner.runtime.cells import name_key, to_text
 
 _BATCH_CELLS = 2_000_000
-_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
+_JSON_BATCH_ROWS = 50_000
+_HEADER_ROWS = 100
 _UNREADABLE = (
     OSError,
     ValueError,
+    TypeError,
     EOFError,
     LookupError,
     ImportError,
@@ -37,6 +43,7 @@ _UNREADABLE = (
     CalamineError,
     lzma.LZMAError,
     zipfile.BadZipFile,
+    zlib.error,
 )
 
 
@@ -55,13 +62,25 @@ class Table:
     headings: list[Any] = field(default_factory=list, init=False)
 
     def read(self) -> pd.DataFrame:
-        batches = list(self.batches(whole=True))
-        return (batches[0] if len(batches) == 1 else pd.concat(batches)).reset_index(drop=True)
+        batches, rows = [], 0
+        for batch in self.batches(whole=True):
+            batches.append(batch)
+            rows += len(batch)
+            if len(batches) > 1:  # of a source whose size was not known
+                check_memory(rows, batch.shape[1])
+        if len(batches) == 1:
+            return batches[0].reset_index(drop=True)
+        return with_dtypes(pd.concat(batches, ignore_index=True), self._is_verbatim)
 
     def batches(self, whole: bool = False) -> Iterator[pd.DataFrame]:
-        """At least one frame. `whole` says that the caller will keep them all, so they must fit in memory."""
+        """At least one frame. Unless the caller keeps the `whole` table, blank rows within it stay, to be scored."""
+        if is_url(self.source):
+            yield from self._from_database()
+            return
         if not isinstance(self.source, str | Path):
-            yield self._from_memory()
+            frame = frame_of(self.source)
+            self.headings = frame.columns.tolist()
+            yield name_columns(frame, self.headings)
             return
         path = Path(self.source).expanduser()
         if not path.exists():
@@ -81,28 +100,40 @@ class Table:
                 "that its name says."
             ) from None
 
-    def _from_memory(self) -> pd.DataFrame:
-        source = self.source.to_pandas() if hasattr(self.source, "to_pandas") else self.source
-        if not isinstance(source, pd.DataFrame | np.ndarray | dict | list):
-            raise TunerError(f"Cannot read a {type(source).__name__} as a table. Give a path, a DataFrame or an array.")
-        try:
-            frame = pd.DataFrame(source)
-        except ValueError as error:
-            raise TunerError(f"Cannot make a table of the data: {error}.") from None
-        self.headings = frame.columns.tolist()
-        return name_columns(frame, self.headings)
+    @cached_property
+    def _verbatim_keys(self) -> set[str]:
+        return set(map(name_key, self.as_text))
+
+    def _is_verbatim(self, name: Any) -> bool:
+        return name_key(to_text(name)) in self._verbatim_keys
+
+    def _typed(self, cells: pd.DataFrame) -> pd.DataFrame:
+        self.headings = cells.columns.tolist()
+        return name_columns(with_dtypes(cells, self._is_verbatim), self.headings)
+
+    def _from_database(self) -> Iterator[pd.DataFrame]:
+        from tuner.data.sql import query_batches
+
+        return map(self._typed, query_batches(self.source, self.reading.query))
 
     def _from_file(self, path: Path, whole: bool) -> Iterator[pd.DataFrame]:
         suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-        if path.suffix.lower() in (".parquet", ".pq"):
-            self.reader, self.headings = "read_parquet", pyarrow.parquet.read_schema(path).names
-            yield from _parquet_batches(path, whole)
+        if path.is_dir() or path.suffix.lower() in (".parquet", ".pq"):
+            from tuner.data.parquet import parquet_batches
+
+            self.reader = "read_parquet"
+            yield from map(self._typed, parquet_batches(path, None if whole else _BATCH_CELLS))
         elif suffixes & {".jsonl", ".ndjson", ".json"}:
             self.reader, self.options = "read_json", {"lines": ".json" not in suffixes, "dtype": False}
-            yield from _json_batches(path, self.options["lines"])
+            if whole or not self.options["lines"]:
+                check_unpacked_size(path, columns=1)
+            yield from map(self._typed, _json_batches(path, self.options["lines"]))
+        elif path.suffix.lower() in (".db", ".sqlite", ".sqlite3"):
+            raise TunerError(f'{path.name} is a database. Name it as sqlite:///{path}, with --query "select ...".')
         else:
             self.typed = False
-            yield from self._tidied(self._sheet(path) if suffixes & _WORKBOOKS else self._text(path, whole))
+            batches = self._sheet(path) if suffixes & workbooks.SUFFIXES else self._text(path, whole)
+            yield from self._tidied(batches, keeps_blank_rows=not whole)
 
     def _text(self, path: Path, whole: bool) -> Iterator[pd.DataFrame]:
         file = inspect_delimited(path, self.reading, self.expected)
@@ -112,36 +143,31 @@ class Table:
         separator = None if file.separator == "," else file.separator
         self._note(file.layout, sep=separator, encoding=encoding, skipinitialspace=file.is_padded)
         if whole:
-            check_memory(file.estimated_rows, len(names))
-            with suppress(ValueError):  # pandas keeps the spaces before a heading
-                self.headings = pd.read_csv(path, nrows=0, **self.options).columns.tolist()
+            check_unpacked_size(path, len(names))
+            with suppress(ValueError), open_bytes(path) as content:  # pandas keeps the spaces before a heading
+                self.headings = pd.read_csv(content, nrows=0, **self.options).columns.tolist()
         if not any(map(filled, file.sample)):
             yield name_columns(pd.DataFrame(columns=range(len(names))), names)
             return
-        for batch in file.batches(None if whole else _BATCH_CELLS, self.as_text):
+        for batch in file.batches(None if whole else _BATCH_CELLS, self._is_verbatim):
             yield name_columns(batch, names)
 
     def _sheet(self, path: Path) -> Iterator[pd.DataFrame]:
-        book = CalamineWorkbook.from_path(str(path))
-        wanted = self.reading.sheet
-        if wanted is not None and wanted not in book.sheet_names:
-            raise TunerError(f"{path.name} has no sheet {wanted!r}. {did_you_mean(wanted, book.sheet_names)}")
-
-        def fit(name: str) -> tuple[int, int]:
-            top = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=30)
-            return max((names_in(row, self.expected) for row in top), default=0), min(len(top), 5)
-
-        name = wanted or (max(book.sheet_names, key=fit) if len(book.sheet_names) > 1 else book.sheet_names[0])
-        if wanted is None and len(book.sheet_names) > 1:
-            self.findings.append(
-                Finding("sheet", [], f"Read the sheet {name!r} of {book.sheet_names}; `sheet` names another.")
-            )
-        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
-        layout = find_layout(rows[:100], self.expected, self.reading.header)
+        sheet = workbooks.read_sheet(path, self.reading.sheet, self.expected)
+        has_others = len(sheet.all_names) > 1
+        if self.reading.sheet is None and has_others:
+            message = f"Read the sheet {sheet.name!r} of {sheet.all_names}; `sheet` names another."
+            self.findings.append(Finding("sheet", [], message))
+        if sheet.stray_rows:
+            self.findings.append(Finding("footer_rows", [], f"Left out {sheet.stray_rows} row(s) far below the table."))
+        layout = find_layout(sheet.rows[:_HEADER_ROWS], self.expected, self.reading.header)
         self.reader = "read_excel"
-        self._note(layout, sheet_name=name if len(book.sheet_names) > 1 else None)
-        cells = [[None if cell == "" else cell for cell in row] for row in rows[layout.first_row :]]
-        yield name_columns(pd.DataFrame(cells, columns=range(len(layout.names))), layout.names)
+        self._note(layout, sheet_name=sheet.name if has_others else None)
+        cells = pd.DataFrame(sheet.rows[layout.first_row :], columns=range(len(layout.names)), dtype=object)
+        cells = name_columns(cells.where(cells != "", None), layout.names)
+        for name in filter(self._is_verbatim, cells):  # a workbook has no whole numbers
+            cells[name] = pd.Series([_whole(cell) for cell in cells[name]], dtype=object)
+        yield cells
 
     def _note(self, layout: Layout, **options: Any) -> None:
         options["skiprows"] = layout.first_row - bool(layout.headings)
@@ -149,39 +175,38 @@ class Table:
         self.options = {name: value for name, value in options.items() if value}
         self.headings = [str(heading) for heading in layout.headings]
 
-    def _tidied(self, batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def _tidied(self, batches: Iterator[pd.DataFrame], keeps_blank_rows: bool) -> Iterator[pd.DataFrame]:
         held, skipped = None, 0
         for batch in batches:
-            if held is not None:
+            is_filler = repeated_headers(batch) | (False if keeps_blank_rows else blank_rows(batch))
+            skipped += int(is_filler.sum())
+            batch = batch[~is_filler] if is_filler.any() else batch
+            if held is not None and blank_rows(batch).all():  # it may be the end
+                batch = pd.concat([held, batch])
+            elif held is not None:
                 yield held
-            held = without_filler(batch)
-            skipped += len(batch) - len(held)
+            held = batch
         assert held is not None
         if skipped:
             self.findings.append(Finding("blank_rows", [], f"Skipped {skipped:,} blank row(s) or repeated header(s)."))
-        if footer := footer_length(held):
+        places = np.flatnonzero(~blank_rows(held))
+        if footer := footer_length(held.iloc[places] if len(places) < len(held) else held):
             self.findings.append(Finding("footer_rows", [], f"Left out the last {footer} row(s): totals or notes."))
-        yield held.iloc[: len(held) - footer].infer_objects()
+        end = places[-1 - footer] + 1 if len(places) > footer else 0
+        yield with_dtypes(held.iloc[:end], self._is_verbatim)
 
 
-def _parquet_batches(path: Path, whole: bool) -> Iterator[pd.DataFrame]:
-    file = pyarrow.parquet.ParquetFile(path)
-    rows, columns = file.metadata.num_rows, file.metadata.num_columns
-    if whole:
-        check_memory(rows, columns)
-    for batch in [file.read()] if whole or not rows else file.iter_batches(max(_BATCH_CELLS // columns, 100)):
-        frame = batch.to_pandas()
-        frame = frame.reset_index(drop=not any(frame.index.names))
-        yield name_columns(frame, list(frame.columns))
+def _whole(cell: Any) -> Any:
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _json_batches(path: Path, lines: bool) -> Iterator[pd.DataFrame]:
     names: dict[Any, None] = {}
     with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as text:
         records = (json.loads(line) for line in text if line.strip()) if lines else iter(json.load(text))
-        while batch := list(islice(records, 50_000)):
-            frame = pd.DataFrame(batch)
+        while batch := list(islice(records, _JSON_BATCH_ROWS)):
+            frame = pd.DataFrame(batch, dtype=object)
             names |= dict.fromkeys(frame.columns)  # a key may be absent from a whole batch
-            yield name_columns(frame.reindex(columns=list(names)), list(names))
+            yield frame.reindex(columns=list(names))
     if not names:
         raise TunerError(f"{path.name} is empty. It needs one JSON object a row.")

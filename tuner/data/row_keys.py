@@ -9,6 +9,8 @@ import pandas as pd
 from tuner.data.column_types import Typed
 from tuner.runtime.cells import MISSING_MARKS
 
+_LONG_CODE, _EXACT = 2**40, 2**53  # between these, a whole number needs its last bits
+
 
 def scramble(keys: np.ndarray) -> np.ndarray:
     """The SplitMix64 finaliser. Spelled out because stored studies rely on it never changing."""
@@ -20,7 +22,8 @@ def scramble(keys: np.ndarray) -> np.ndarray:
 def hash_numbers(numbers: np.ndarray) -> np.ndarray:
     # The last bits go, because readers of text differ in them.
     bits = np.where(np.isnan(numbers), -1.2345e300, numbers + 0.0).astype(float).view(np.uint64)
-    return (bits + np.uint64(1 << 11)) >> np.uint64(12)
+    is_long_code = (np.abs(numbers) >= _LONG_CODE) & (np.abs(numbers) < _EXACT) & (numbers == np.floor(numbers))
+    return np.where(is_long_code, bits, (bits + np.uint64(1 << 11)) >> np.uint64(12))
 
 
 def hash_texts(texts: list[str]) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tuner.runtime.cells import to_text
+from tuner.runtime.column import Column
 from tuner.runtime.periods import PERIOD
-from tuner.runtime.schema import Column
 
 _SAMPLED_ROWS = 20_000
 PANDAS_MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"}

@@ -3,15 +3,23 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Collection
 from datetime import datetime
 
 import numpy as np
 
 from tuner.errors import TunerError
-from tuner.runtime.cells import date_parts, parse_dates, to_number
+from tuner.runtime.cells import is_duration, to_hours, to_number
+from tuner.runtime.dates import SERIAL_OF_1970, date_parts, from_serials, parse_dates
 from tuner.runtime.periods import first_day
 
+FEW_LEVELS = 12
 _SAMPLE = 500
+_DATE_WORDS = {"date", "dated", "datetime", "timestamp", "dob", "dt", "datum", "fecha"}
+_COUNTING_WORDS = {"id", "key", "count", "amount", "total", "per", "since"}
+_SHORT_CODE = re.compile(r"\d+ ?[A-Za-z]")
+_HOURS_A_DAY = 24
+_VERSION, _MOST_VERSIONS = re.compile(r"\d{1,2}(\.(\d|[12]\d))?"), 50
 _PERIOD_SHARE = 0.9
 _FEWEST_MONTHS, _SHORTEST_MONTH, _MONTH_PART = 4, 28, 1
 _DATE_SHAPE = re.compile(
@@ -53,6 +61,10 @@ _OPEN_DATES = {
 }
 
 
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
 def spread_sample(texts: list[str]) -> list[str]:
     return texts[:: max(1, len(texts) // _SAMPLE)]
 
@@ -83,6 +95,35 @@ def decimal_mark(name: str, texts: list[str], elsewhere: str | None, separator: 
 def looks_like_dates(texts: list[str]) -> bool:
     sample = texts[:: max(1, len(texts) // 20)]
     return sum(bool(_DATE_SHAPE.match(text)) for text in sample) > len(sample) / 2
+
+
+def looks_like_serials(name: str, numbers: np.ndarray) -> bool:
+    """Whether a column that is named as a date holds a spreadsheet's numbers for dates."""
+    words = words_of(name)
+    if not _DATE_WORDS & set(words) or "to" in words[:-1] or set(words) & _COUNTING_WORDS:  # sales_to_date
+        return False
+    numbers = numbers[~np.isnan(numbers)]
+    return bool(len(numbers) and not np.isnan(from_serials(numbers)).any() and np.median(numbers) > SERIAL_OF_1970)
+
+
+def looks_like_durations(texts: list[str]) -> bool:
+    """Not times of day, codes such as 12D, or a few terms such as `30 days`, which are levels."""
+    sample = spread_sample(texts)
+    durations = [text for text in sample if is_duration(text) and not _SHORT_CODE.fullmatch(text)]
+    if len(durations) <= len(sample) / 2:
+        return False
+    if any(":" in text for text in durations):
+        hours = (to_hours(text) for text in texts if is_duration(text))
+        return any(each is None or each > _HOURS_A_DAY for each in hours)
+    return len(texts) > FEW_LEVELS
+
+
+def looks_like_versions(texts: Collection[str]) -> bool:
+    """Whether 3.10 comes after 3.9, and is not 3.1."""
+    if len(texts) > _MOST_VERSIONS or not all(map(_VERSION.fullmatch, texts)):
+        return False
+    tenths = [text.removesuffix(".10") for text in texts if text.endswith(".10")]
+    return any(f"{major}.1" in texts or f"{major}.9" in texts for major in tenths)
 
 
 def looks_like_periods(texts: list[str]) -> bool:

@@ -2,21 +2,24 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tuner.config import StudyConfig
-from tuner.data.column_types import ColumnTyper
-from tuner.data.identifiers import words_of
+from tuner.data.column_types import ColumnTyper, Typed
 from tuner.data.limits import MAX_CLASSES
+from tuner.data.spelling import words_of
 from tuner.errors import TunerError, did_you_mean
 from tuner.metrics import METRICS
 from tuner.runtime.cells import to_text
-from tuner.runtime.schema import Column
+from tuner.runtime.column import Column
 
 _NO_LABEL = {"nan", "?", "n/a", "#n/a", "null", "<na>", "na", "\\n"}
+_LABEL_WORDS = {"none", "nil"}  # which mean "missing" among amounts
+_LONG_NUMBER = re.compile(r"-?[1-9]\d{15,17}|[1-8]\d{18}")  # as fits 64 bits
 _CLASS_WORDS = {"class", "label", "type", "category", "species", "cluster", "segment", "digit"}
 _AMOUNT_WORDS = {
     "grade",
@@ -41,6 +44,7 @@ class Target:
     column: Column
     read: np.ndarray  # as the column gives them
     classes: list[Any] | None = None
+    are_bytes: bool = False  # as given; `classes` has them as text
 
     def place_of(self, label: Any) -> int:
         """The positive class: `label` or, by default, the last."""
@@ -57,9 +61,16 @@ class Target:
 def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source: bool) -> Target:
     values = typer.frame[name]
     wants_numbers = config.task == "regression" or (config.task is None and _metric_reads(config) == "values")
+    wants_classes = not wants_numbers and (config.task is not None or _metric_reads(config) is not None)
     forced = config.types.get(name) or ("number" if wants_numbers else None)
     typed = typer.type_of(name, forced)
-    kind, numbers = typed.column.kind, np.where(np.isinf(typed.numbers), np.nan, typed.numbers)
+    if (
+        forced is None
+        and typed.column.kind == "number"
+        and _has_labels_in_words(typer, typed, wants_classes, typed_source)
+    ):
+        typed = typer.type_of(name, "category")
+    kind, numbers = typed.column.kind, typed.numbers.copy()
     if kind == "date":
         raise TunerError(f"The target {name!r} holds dates. Predict a number instead, such as the days until then.")
     if kind == "category":
@@ -67,6 +78,8 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
         is_code_list = all(re.fullmatch(r"(?!YES)[A-Z]{2,5}", level) for level in levels)  # where NA is a place
         unlabelled = [code for code, level in enumerate(levels) if level.lower() in _NO_LABEL and not is_code_list]
         numbers[np.isin(numbers, unlabelled)] = np.nan
+    else:
+        _check_read(typer, typed)
     distinct, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)
     distinct, firsts, counts = (array[~np.isnan(distinct)] for array in (distinct, firsts, counts))
     if len(distinct) < 2:
@@ -75,8 +88,8 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
             f"The target {name!r} holds {held}, so there is nothing to predict: one class or a constant. "
             "Choose a target that varies."
         )
-    wants_classes = config.task is not None or _metric_reads(config) is not None
-    if wants_numbers or not (wants_classes or kind in ("category", "boolean") or _are_classes(name, distinct, counts)):
+    has_classes = kind in ("category", "boolean") or (kind != "duration" and _are_classes(name, distinct, counts))
+    if wants_numbers or not (wants_classes or has_classes):
         return Target("regression", numbers, typed.column, numbers)
     _check_classes(name, config.task, len(distinct), int(counts.sum()))
     if kind == "category":
@@ -86,11 +99,42 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
     else:
         as_label: Any = bool if kind == "boolean" else float if (distinct % 1).any() else int
         labels = [as_label(number) for number in distinct]
+    if all(isinstance(label, str) and _LONG_NUMBER.fullmatch(label) for label in labels) and not typed_source:
+        labels = [int(label) for label in labels]
     if len({isinstance(label, str) for label in labels}) > 1:
         labels = [to_text(label) for label in labels]
     places = np.argsort(np.argsort(np.array(labels, dtype=object)))
     codes = np.append(places, np.nan)[np.searchsorted(distinct, numbers)]
-    return Target("binary" if len(labels) == 2 else "multiclass", codes, typed.column, numbers, sorted(labels))
+    task, are_bytes = "binary" if len(labels) == 2 else "multiclass", isinstance(values.iloc[firsts[0]], bytes)
+    return Target(task, codes, typed.column, numbers, sorted(labels), are_bytes)
+
+
+def _has_labels_in_words(typer: ColumnTyper, typed: Typed, wants_classes: bool, typed_source: bool) -> bool:
+    """Whether, read as numbers, two labels would become one, or a label such as None would be lost."""
+    name, numbers = typed.column.name, typed.numbers
+    if typer.frame[name].dtype.kind not in "OU":
+        return False
+    distinct, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    if not (wants_classes or len(distinct) == 1 or (len(distinct) and _are_classes(name, distinct, counts))):
+        return False
+    texts = typer.counts(name)
+    spellings = [text for text in texts if not typer.is_missing(text)]
+    has_twins = typed_source and len(spellings) - len(_unread(typer, typed)) > len(distinct)
+    return has_twins or any(text.lower() in _LABEL_WORDS and text not in typer.missing_values for text in texts)
+
+
+def _unread(typer: ColumnTyper, typed: Typed) -> list[str]:
+    return typed.column.missing[len(typer.missing_values) :]
+
+
+def _check_read(typer: ColumnTyper, typed: Typed) -> None:
+    """Rows that are lost for their spelling are rarely random ones."""
+    name, wrong = typed.column.name, _unread(typer, typed) or typed.numbers[np.isinf(typed.numbers)].tolist()
+    if wrong:
+        raise TunerError(
+            f"The target {name!r} holds {typed.column.kind}s, but one value is {wrong[0]!r}. Correct it or, if such "
+            "rows have no target, list it in `missing_values`."
+        )
 
 
 def _commonest_spellings(values: pd.Series, codes: np.ndarray) -> np.ndarray:
@@ -107,6 +151,10 @@ def _metric_reads(config: StudyConfig) -> str | None:
 
 def _plain(label: Any) -> Any:
     label = label.item() if isinstance(label, np.generic) and not isinstance(label, pd.Timestamp) else label
+    if isinstance(label, Decimal):
+        return int(label) if label == int(label) else float(label)
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
     return label if isinstance(label, bool | int | float) else str(label)
 
 

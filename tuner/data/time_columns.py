@@ -9,8 +9,9 @@ import pandas as pd
 from tuner.data.column_types import Typed
 from tuner.data.drift import drift_share
 from tuner.data.entities import forms_panel
-from tuner.data.identifiers import could_be_codes, words_of
+from tuner.data.identifiers import could_be_codes
 from tuner.data.quick_model import QuickModel, is_worse, random_sample
+from tuner.data.spelling import words_of
 
 # A year of birth or of building describes a thing. New rows will not all have later ones.
 _ATTRIBUTE = re.compile(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -155,6 +156,8 @@ class PlainBooster:
             lines.append(f"y = y.mask(y.isin({marks}))")
         if lacks_some:
             lines.append("X, y = X[y.notna()], y[y.notna()]")
+        if self.source.target.kind == "duration" and target.dtype not in ("number", "nullable"):
+            lines.append("y = pd.to_timedelta(y).dt.total_seconds()")
         if target.is_decorated and not self.data.classes:
             lines.append(f"y = y.replace(regex={source(decorations(self.source.target))}).astype(float)")
         return lines
@@ -164,5 +167,6 @@ class PlainBooster:
         if self.source.weight is not None:
             lines.append(f"# Fit it with the weights in {source(self.source.weight)}.")
         lines.append(f"model = {source(estimator, used=len('model = '))}")
-        needed = [estimator, respellings(self.source.columns[self.data.target_name])]
+        needed: list[Any] = [estimator, respellings(self.source.columns[self.data.target_name])]
+        needed += [Name("pandas.to_timedelta")] if self.source.target.kind == "duration" else []
         return "\n".join([import_lines(needed), "", *lines])

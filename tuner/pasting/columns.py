@@ -7,8 +7,10 @@ from tuner.data.limits import MIN_LEVEL_ROWS
 from tuner.data.source import Held
 from tuner.data.spelling import is_day_first
 from tuner.pasting.calls import NAN, Call, Name
+from tuner.runtime.cells import DURATION_SPELLINGS, PADDED_ZERO
+from tuner.runtime.column import Column
+from tuner.runtime.dates import SERIAL
 from tuner.runtime.periods import PERIOD
-from tuner.runtime.schema import Column
 
 PIPELINE = Name("sklearn.pipeline.make_pipeline")
 IMPUTER = Name("sklearn.impute.SimpleImputer")
@@ -27,6 +29,9 @@ def method(name: str, *args: Any, **kwargs: Any) -> Call:
     return FUNCTION(Name("operator.methodcaller")(name, *args, **kwargs))
 
 
+_IN_SECONDS = method("div", Name("pandas.Timedelta")(seconds=1))
+
+
 def is_read_as_it_is(column: Column, held: Held, library: Library) -> bool:
     """Whether the library's class makes of it what we did."""
     if held.respellings or _marks(column):
@@ -34,8 +39,8 @@ def is_read_as_it_is(column: Column, held: Held, library: Library) -> bool:
     if column.kind == "category":
         is_readable = held.dtype == "category" or (library.reads_text and held.dtype in ("text", "number"))
         return library.reads_categories and is_readable and not _pooling(column, library)
-    needs_shift = column.shift and library.keeps_32_bits
-    return column.kind in ("number", "boolean") and held.dtype in ("number", "nullable") and not needs_shift
+    is_numeric = column.kind in ("number", "boolean", "duration") and held.dtype in ("number", "nullable")
+    return is_numeric and not _rescaling(column, library)
 
 
 def steps_for(column: Column, held: Held, library: Library) -> list[Call]:
@@ -45,7 +50,9 @@ def steps_for(column: Column, held: Held, library: Library) -> list[Call]:
     if column.kind in ("date", "time"):
         return _moment(column, held)
     if held.dtype == "timedelta":
-        return [method("div", Name("pandas.Timedelta")(seconds=1))]
+        return [_IN_SECONDS, *_rescaling(column, library)]
+    if column.kind == "duration" and held.dtype not in ("number", "nullable"):
+        return [*_duration(), *_rescaling(column, library)]
     steps = [method("astype", "str")] if held.dtype == "category" else []
     if held.respellings and held.is_decorated:
         steps.append(method("replace", respellings(held)))
@@ -58,9 +65,23 @@ def steps_for(column: Column, held: Held, library: Library) -> list[Call]:
         steps.append(method("astype", "float"))
     if _marks(column):
         steps.append(method("replace", _marks(column), NAN))
-    if column.shift and library.keeps_32_bits:
-        steps.append(method("sub", column.shift))
-    return steps
+    return [*steps, *_rescaling(column, library)]
+
+
+def _rescaling(column: Column, library: Library) -> list[Call]:
+    if column.knots:
+        return [
+            FUNCTION(
+                Name("numpy.interp"), kw_args={"xp": column.knots, "fp": Name("builtins.range")(len(column.knots))}
+            )
+        ]
+    steps = [method("sub", column.shift)] if column.shift and library.keeps_32_bits else []
+    return steps if column.scale == 1 else [*steps, method("mul", column.scale)]
+
+
+def _duration() -> list[Call]:
+    steps = [method("astype", "str"), method("replace", regex=DURATION_SPELLINGS)]
+    return [*steps, method("apply", Name("pandas.to_timedelta"), errors="coerce"), _IN_SECONDS]
 
 
 def respellings(held: Held) -> dict[Any, Any]:
@@ -71,7 +92,12 @@ def decorations(column: Column) -> dict[str, str]:
     """Replacements that leave a number which pandas can read."""
     if column.kind == "boolean":
         return _TRUTH
-    rules = {r"^\s*\((.*)\)\s*$|^(.*\d)-\s*$": r"-\1\2", "−": "-", rf"[^\deE{column.decimal}%+-]": ""}
+    rules = {
+        rf"^\s*(?:[^\d\s.,-]+\s*-\s*|-\s*[^\d\s.,-]+\s*|{PADDED_ZERO})$": "0",  # as accountants write it
+        r"^[^\d(]*\((.*)\)\D*$|^(.*\d)-\s*$": r"-\1\2",
+        "−": "-",
+        rf"[^\W\d]{{2,}}\.?|[^\deE{column.decimal}%+-]": "",
+    }
     return rules | ({",": "."} if column.decimal == "," else {}) | ({"%": "e-2"} if column.percent else {})
 
 
@@ -111,7 +137,10 @@ def _moment(column: Column, held: Held) -> list[Call]:
         steps.append(method("astype", "str"))
     if held.respellings:
         steps.append(method("replace", respellings(held)))
-    if held.dtype in ("number", "nullable"):  # which pandas would take for nanoseconds
+    if SERIAL in column.formats:
+        steps.append(FUNCTION(Name("pandas.to_numeric"), kw_args={"errors": "coerce"}))
+        options |= {"unit": "D", "origin": "1899-12-30"}
+    elif held.dtype in ("number", "nullable"):  # which pandas would take for nanoseconds
         options["format"] = "%Y" if PERIOD in column.formats else "%Y%m%d"
     elif held.has_iso_dates:  # day first, pandas would swap their month and day too
         steps.append(method("replace", regex={_ISO_DATE: r"\3/\2/\1" if is_day_first(column.formats) else r"\2/\3/\1"}))

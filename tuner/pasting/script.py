@@ -50,6 +50,7 @@ def training_script(booster: PlainBooster, floor: float | None) -> str:
         classes=classes,
         has_text_labels=has_text_labels,
         marks=marks,
+        is_duration=given.target.kind == "duration" and target.dtype not in ("number", "nullable"),
         has_strays=target.has_strays or "na_values" in options,
         decorations=decorations(given.target) if target.is_decorated and not has_text_labels else None,
         texts=list(levels),

@@ -18,7 +18,8 @@ from tuner.errors import TunerError
 from tuner.evaluation.protocols import CrossValidation
 from tuner.pipelines.given import Given
 from tuner.pipelines.spaces import EstimatorSpace, VerbatimSpace
-from tuner.runtime.schema import Column, Schema
+from tuner.runtime.column import Column
+from tuner.runtime.schema import Schema
 from tuner.schedule.budget import Budget
 from tuner.schedule.costs import Costs
 from tuner.training.preprocessing import Preprocessing, Transformed

@@ -1,15 +1,13 @@
-"""What one cell means: a number, a level, a time of day or a date, however it was spelled."""
+"""What one cell means: a number, a level, a time of day or a duration, however it was spelled."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
-
-from .periods import PERIOD, first_day
 
 # These mean "missing" among numbers and dates. Among categories they are levels like any other.
 MISSING_MARKS = frozenset(
@@ -18,18 +16,35 @@ MISSING_MARKS = frozenset(
 )
 TRUTH = {"true": 1.0, "false": 0.0}
 
-_DECORATED = re.compile(r"(\(?)([-+]?) ?[$€£¥₹]? ?([-+]?)([\d.,' ’]*\d[.,]?)(e[-+]?\d+)? ?[$€£¥₹]? ?(%?)(\)?|-)", re.I)
+CURRENCY = r"(?:[A-Z]{1,2}\$|[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|Rs\.?)"
+_SIGNED = r"([-+]?) ?([\d.,' ’]*\d[.,]?)([eE][-+]?\d+)?"
+_DECORATED = re.compile(rf"(\(?)([-+]?) ?{CURRENCY}? ?(\(?){_SIGNED} ?{CURRENCY}? ?(%?)(\)?|-) ?{CURRENCY}?")
+ACCOUNTING_ZERO = rf"{CURRENCY}\s*-|-\s*{CURRENCY}"
+PADDED_ZERO = "-   "  # the same format without a currency; any other dash is a missing value
 _DIGITS = {
     decimal: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{marks}]\d{{2,3}})*[{marks}]\d{{3}})(?:[{decimal}](\d*))?")
     for decimal, marks in ((".", ",' ’"), (",", ".' ’"))
 }
 _CLOCK = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?", re.I)
+_TERM = r"\d+(?:\.\d+)? ?(?:days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[dhms])"
+_ELAPSED = r"[-+]?\d+:\d\d(?::\d\d(?:\.\d+)?)?"
+_DURATION = re.compile(
+    rf"-?(?:{_TERM},? ?)+(?:{_ELAPSED})?|{_ELAPSED}|-?P(?=.)(?:\d+D)?(?:T(?:\d+H)?(?:\d+M)?(?:[\d.]+S)?)?", re.I
+)
+# What pandas needs respelled.
+DURATION_SPELLINGS = {r"^([-+]?\d+:\d\d)$": r"\1:00", r"(hr|min|sec)s\b": r"\1", r"(\d ?)d(?![a-z])": r"\1D"}
+_NAME_SEPARATORS = re.compile(r"[\s_]|(?<=[^\W\d])[.-](?=[^\W\d])")
 
 
 def to_text(value: Any) -> str:
     """One spelling for values that people see as the same: 7, 7.0 and " 7 "; True and "TRUE"."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
+    if isinstance(value, str):
+        if value.endswith(PADDED_ZERO) and value.lstrip() == PADDED_ZERO:
+            return "0"
+    elif isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    elif isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
+        return str(int(value)) if value == int(value) else str(value)
     text = " ".join(unicodedata.normalize("NFC", str(value)).split())
     return text.lower() if text.lower() in TRUTH else text
 
@@ -46,12 +61,13 @@ def to_number(text: str, decimal: str = ".") -> float | None:
             return float(text)
         except ValueError:
             pass
-    decorated = _DECORATED.fullmatch(unicodedata.normalize("NFKC", text).replace("−", "-"))
+    text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    decorated = _DECORATED.fullmatch(text)
     if not decorated:
-        return None
-    opening, sign, inner_sign, digits, exponent, percent, closing = decorated.groups()
+        return 0.0 if "-" in text and re.fullmatch(ACCOUNTING_ZERO, text) else None
+    opening, sign, inner_opening, inner_sign, digits, exponent, percent, closing = decorated.groups()
     parts = _DIGITS[decimal].fullmatch(digits)
-    if not parts or bool(opening) != (closing == ")"):
+    if not parts or len(opening + inner_opening) != (closing == ")"):
         return None
     whole = re.sub(r"\D", "", parts[1]) or "0"
     power = int((exponent or "e0")[1:]) - 2 * bool(percent)
@@ -59,10 +75,20 @@ def to_number(text: str, decimal: str = ".") -> float | None:
     return -number if closing or "-" in (sign, inner_sign) else number
 
 
+def name_key(name: str) -> str:
+    """What `Avg Price`, `avg_price` and `avgPrice` share."""
+    return _NAME_SEPARATORS.sub("", name).casefold()
+
+
 def matching_name(name: str, names: Collection[str]) -> str | None:
-    """`name` or, failing that, the one name that differs from it only by case."""
-    alike = [name] if name in names else [other for other in names if other.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 else None
+    """`name` or, failing that, the one name that differs from it only by case, or else by what parts its words."""
+    if name in names:
+        return name
+    for key in (str.casefold, name_key):
+        wanted = key(name)
+        if alike := [other for other in names if key(other) == wanted]:
+            return alike[0] if len(alike) == 1 else None
+    return None
 
 
 def to_hours(text: str) -> float | None:
@@ -73,32 +99,13 @@ def to_hours(text: str) -> float | None:
     return hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
 
 
-def to_days(moments: Any) -> np.ndarray:
-    """Days since 1970 in UTC, from a pandas array of datetimes."""
-    return np.asarray(moments.to_numpy(dtype="datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+def is_duration(text: str) -> bool:
+    return bool(_DURATION.fullmatch(text))
 
 
-def parse_dates(texts: Sequence[str], formats: Sequence[str]) -> np.ndarray:
-    """Days since 1970 by the first of `formats` that fits each text, ISO last; NaN where none does."""
-    days = np.full(len(texts), math.nan)
-    spelled = np.asarray(texts, dtype=object)
-    for spelling in (*formats, "ISO8601"):
-        waiting = np.isnan(days)
-        if not waiting.any():
-            break
-        if spelling == PERIOD:
-            days[waiting] = [first_day(text) for text in spelled[waiting]]
-        else:
-            days[waiting] = to_days(pd.to_datetime(spelled[waiting], format=spelling, errors="coerce", utc=True))
-    return days
-
-
-def date_parts(days: np.ndarray) -> np.ndarray:
-    """What a tree can use of a date: the day count, month, day of month, weekday, day of year and hour."""
-    whole = np.floor(np.nan_to_num(days))
-    date = whole.astype("int64").astype("datetime64[D]")
-    month, year = date.astype("datetime64[M]"), date.astype("datetime64[Y]")
-    counts = [(later - earlier).astype(float) + 1 for later, earlier in ((month, year), (date, month), (date, year))]
-    parts = np.column_stack([days, counts[0], counts[1], (whole + 3) % 7, counts[2], np.round((days - whole) * 24, 4)])
-    parts[np.isnan(days)] = np.nan
-    return parts
+def parse_durations(texts: Sequence[str]) -> np.ndarray:
+    """Seconds; NaN where a text spells no duration."""
+    spelled = pd.Series([text if is_duration(text) else None for text in texts], dtype=object)
+    for pattern, replacement in DURATION_SPELLINGS.items():
+        spelled = spelled.str.replace(pattern, replacement, regex=True)
+    return pd.to_timedelta(spelled, errors="coerce").dt.total_seconds().to_numpy(float)

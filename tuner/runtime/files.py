@@ -14,7 +14,7 @@ from .errors import TunerError
 from .features import STEPS, Features
 from .member import Member, Output
 from .model import Fallback, Model
-from .schema import Column, Schema
+from .schema import Schema
 
 FORMAT_VERSION = 2
 _PLAIN_FIELDS = ("classes", "class_tilt", "intervals", "floor", "about")
@@ -50,8 +50,7 @@ def save_model(model: Model, folder: Path) -> None:
             }
         )
     body = {
-        "columns": [_plain(column) for column in model.schema.columns],
-        "table_names": model.schema.table_names,
+        **model.schema.stored(),
         "members": members[: len(model.members)],
         "checksums": {name: _checksum(content) for name, content in files.items()},
         **{name: getattr(model, name) for name in _PLAIN_FIELDS},
@@ -103,7 +102,7 @@ def load_model(folder: Path) -> Model:
         booster = BOOSTERS[entry["library"]](read(entry["trees"]))
         return Member(Features(steps, start), booster, Output(**entry["output"]), entry["weight"])
 
-    schema = Schema([Column(**column) for column in body["columns"]], body["table_names"])
+    schema = Schema.from_stored(body)
 
     def model(part: dict[str, Any]) -> Model:
         fallbacks = [

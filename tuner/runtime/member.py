@@ -44,4 +44,6 @@ class Member:
         moved = parts.sum(axis=-1)
         step = np.where(np.abs(moved) < 1e-6, 1e-6, moved)
         slope = (self.output(base + step) - self.output(base)) / step
+        if self.output.link == "identity":  # beside a large shift, that difference would lose its digits
+            slope = np.full_like(moved, self.output.scale)
         return np.concatenate([parts * slope[..., None], self.output(base)[..., None]], axis=-1)

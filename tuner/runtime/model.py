@@ -75,6 +75,8 @@ class Model:
     def classes_(self) -> np.ndarray:
         if self.classes is None:
             raise AttributeError("A regression model has no classes.")
+        if self.about.get("has_byte_labels"):
+            return np.array([label.encode() for label in self.classes], dtype=object)
         return np.array(self.classes, dtype=object if isinstance(self.classes[0], str) else None)
 
     def predict(self, rows: Any) -> np.ndarray:
@@ -160,7 +162,7 @@ class Model:
                 parts = -parts
         parts = parts[np.arange(len(matrix)), outputs]
         table = pd.DataFrame(self._by_column(parts[:, :-2]), columns=self.schema.names)
-        extras = {SHARED: parts[:, -2]} if np.abs(parts[:, -2]).max() > 1e-6 * np.abs(parts).max() else {}
+        extras = {SHARED: parts[:, -2]} if np.abs(parts[:, -2]).max() > 1e-6 * np.abs(parts[:, :-1]).max() else {}
         return pd.concat([table, pd.DataFrame(extras | {BASE: parts[:, -1]})], axis=1)
 
     def _contributions(self, matrix: np.ndarray) -> Any:
@@ -189,7 +191,7 @@ class Model:
         return (to_probabilities(raw) * (self.class_tilt or 1)).argmax(axis=1)
 
     def _place_of(self, label: Any) -> int:
-        classes = self.classes or []
+        classes, label = self.classes or [], label.decode() if isinstance(label, bytes) else label
         if label not in classes:
             raise TunerError(f"There is no class {label!r}. {did_you_mean(str(label), map(str, classes))}")
         return classes.index(label)

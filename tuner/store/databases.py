@@ -7,20 +7,18 @@ from typing import Any
 import optuna
 import sqlalchemy
 
+from tuner.data.sql import connection_options, with_driver
 from tuner.errors import TunerError, one_line, redact
 from tuner.store.home import Run, home, store_lock
 from tuner.store.rdb import BulkStorage
 from tuner.store.sqlite_files import BUSY_SECONDS, absorb_log, remove_leftovers
 from tuner.store.uris import sqlite_url
 
-_CONNECT_SECONDS = 10
-
 
 def engine_options(url: sqlalchemy.URL) -> dict[str, Any]:
     if url.get_backend_name() == "sqlite":  # no connection is kept, so the file may be replaced between calls
         return {"poolclass": sqlalchemy.NullPool, "connect_args": {"timeout": BUSY_SECONDS}}
-    has_timeout = url.get_backend_name() in ("postgresql", "mysql") and url.get_driver_name() != "pg8000"
-    return {"pool_pre_ping": True, "connect_args": {"connect_timeout": _CONNECT_SECONDS} if has_timeout else {}}
+    return {"pool_pre_ping": True, "connect_args": connection_options(url)}
 
 
 def storage_of(run: Run, given: str | None) -> str | None:
@@ -57,7 +55,5 @@ def open_storage(url: str | None) -> optuna.storages.RDBStorage:
 @cache
 def _storage(url: str, process_id: int) -> optuna.storages.RDBStorage:
     """One for each process, since a forked child must not use its parent's connections."""
-    parsed = sqlalchemy.make_url(url)
-    if parsed.drivername in ("postgresql", "postgres"):
-        parsed = parsed.set(drivername="postgresql+psycopg")
+    parsed = with_driver(sqlalchemy.make_url(url))
     return BulkStorage(parsed.render_as_string(hide_password=False), engine_kwargs=engine_options(parsed))

@@ -20,6 +20,7 @@ _FREE_SETTINGS = {
     "data",
     "validation",
     "test",
+    "query",
     "name",
     "experiment",
     "promote",

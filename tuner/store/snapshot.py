@@ -11,7 +11,7 @@ from tuner.data.findings import Finding
 from tuner.data.source import Source
 from tuner.evaluation.protocols import CrossValidation, FixedHoldout, Holdout
 from tuner.evaluation.protocols.base import Scored
-from tuner.runtime.schema import Column, Schema
+from tuner.runtime.schema import Schema
 from tuner.store.home import read_json, write_json
 from tuner.training.splits import Fold, Splits, no_rows
 
@@ -40,7 +40,7 @@ def save_snapshot(folder: Path, data: Dataset, splits: Splits) -> None:
     }
     np.savez(folder / "folds.npz", refit=splits.refit.astype(np.int32), drawn=splits.drawn, **folds)
     plain = {name: value for name, value in values.items() if not isinstance(value, np.ndarray)}
-    plain |= {"schema": asdict(data.schema), "findings": [asdict(finding) for finding in data.findings]}
+    plain |= {"schema": data.schema.stored(), "findings": [asdict(finding) for finding in data.findings]}
     plain["source"] = data.source and asdict(data.source)
     layout = {
         "protocol": splits.protocol,
@@ -99,9 +99,7 @@ def load_scored(run_folder: Path) -> Scored:
 
 def load_data(folder: Path) -> Dataset:
     plain = read_json(folder / "snapshot.json")["data"]
-    plain["schema"] = Schema(
-        [Column(**column) for column in plain["schema"]["columns"]], plain["schema"]["table_names"]
-    )
+    plain["schema"] = Schema.from_stored(plain["schema"])
     plain["findings"] = [Finding(**finding) for finding in plain["findings"]]
     plain["source"] = plain.get("source") and Source.from_stored(plain["source"])
     with np.load(folder / "rows.npz") as arrays:

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from tuner.errors import TunerError
+from tuner.runtime.frames import from_other_library
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Preprocessing:
             trained, others = (sparse.csr_matrix(rows, dtype=float) for rows in (trained, others))
             return Transformed(trained, others, [], [], trained)
         as_given = trained
-        trained, others = (pd.DataFrame(_as_pandas(rows)) for rows in (trained, others))
+        trained, others = (pd.DataFrame(from_other_library(rows)) for rows in (trained, others))
         levels = {
             place: values.astype("category").cat.categories
             for place, (_, values) in enumerate(trained.items())
@@ -53,10 +54,6 @@ class Preprocessing:
         }
         columns = [str(name) for name in trained.columns]
         return Transformed(_as_array(trained, levels), _as_array(others, levels), columns, list(levels), as_given)
-
-
-def _as_pandas(rows: Any) -> Any:
-    return rows.to_pandas() if hasattr(rows, "to_pandas") else rows
 
 
 def _as_numbers(values: pd.Series) -> pd.Series:

@@ -8,7 +8,7 @@ import numpy as np
 from tuner.data.dataset import Dataset
 from tuner.metrics import Weights
 from tuner.runtime.cells import to_number
-from tuner.runtime.schema import Column
+from tuner.runtime.column import Column
 from tuner.training.preprocessing import Preprocessing
 from tuner.training.scoring import Scorer
 from tuner.training.splits import Splits

@@ -66,7 +66,7 @@ class _Answers(BaseEstimator):
 
 def _score(scorer: Any, answers: _Answers, target: np.ndarray, weight: Weights) -> float:
     truth = target.copy() if answers.classes is None else answers.classes[target]
-    options = {} if weight is None else {"sample_weight": weight}
+    options = {} if weight is None else {"sample_weight": weight.copy()}
     return float(scorer(answers, np.zeros((len(target), 0)), truth, **options))
 
 

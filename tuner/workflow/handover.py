@@ -16,7 +16,7 @@ from tuner.features.recipes import has_plain_recipe
 from tuner.metrics import METRICS
 from tuner.pasting.booster import Paste, PlainBooster
 from tuner.pasting.script import training_script
-from tuner.runtime.schema import Column
+from tuner.runtime.column import Column
 from tuner.search.engine import Searched
 from tuner.search.setup import Setup
 from tuner.store import snapshot
