@@ -1,5 +1,7 @@
 """Writes the example tables in studies/data: generated ones, and three that scikit-learn ships."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +35,72 @@ def expected_minutes(orders: pd.DataFrame) -> pd.Series:
     return 8.6 + 7.3 * orders["distance_km"] + 0.8 * orders["prep_minutes"] + 1.5 * orders["traffic"]
 
 
+def policies(n_rows: int, seed: int = 0) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(
+        {
+            "driver_age": rng.integers(18, 85, n_rows),
+            "power_kw": rng.gamma(9, 9, n_rows).round(),
+            "area": rng.choice(["city", "suburb", "country"], n_rows),
+            "years": np.where(rng.random(n_rows) < 0.5, 1, rng.uniform(0.02, 1, n_rows)).round(3),
+        }
+    )
+    return rows.assign(claims=rng.poisson(claim_rate(rows) * rows["years"]))
+
+
+def claim_rate(rows: pd.DataFrame) -> pd.Series:
+    youth = 2 * np.exp(-(rows["driver_age"] - 18) / 10)
+    return 0.15 * (1 + youth) * (rows["power_kw"] / 80) * rows["area"].map({"city": 1.6, "suburb": 1, "country": 0.6})
+
+
+def searches(n_queries: int, seed: int = 0) -> pd.DataFrame:
+    """Some queries have better results than others, which says nothing about the order within one."""
+    rng = np.random.default_rng(seed)
+    query = np.repeat(np.arange(n_queries), rng.integers(8, 30, n_queries))
+    n_rows = len(query)
+    rows = pd.DataFrame(
+        {
+            "query": [f"q{seed}-{number}" for number in query],
+            "device": rng.choice(["phone", "desktop"], n_queries)[query],
+            "match": rng.beta(2, 2, n_rows).round(3),
+            "price": rng.lognormal(3, 0.7, n_rows).round(2),
+            "stars": rng.integers(1, 6, n_rows),
+            "delivery_days": rng.integers(1, 8, n_rows),
+            "brand": rng.choice(list("ABCDEFGH"), n_rows),
+        }
+    )
+    haste = np.where(rows["device"] == "phone", 0.3, 0.05)
+    appeal = (
+        rows["match"] * (1 + rows["stars"]) - 0.8 * np.abs(np.log(rows["price"] / 20)) - haste * rows["delivery_days"]
+    )
+    appeal += 0.6 * (rows["brand"] < "C") + rng.normal(0, 0.7, n_queries)[query] + rng.normal(0, 0.8, n_rows)
+    return rows.assign(relevance=np.digitize(appeal, [1.5, 2.5, 3.5]))
+
+
+def tickets(n_rows: int, seed: int = 0) -> pd.DataFrame:
+    """Each message has an order number of its own, and `not` turns a mood around."""
+    rng = np.random.default_rng(seed)
+    things = ["parcel", "invoice", "charger", "refund", "account", "screen", "courier", "battery", "order", "app"]
+    moods = dict.fromkeys(["fine", "working", "helpful", "perfect", "correct", "quick"], -1.0)
+    moods |= dict.fromkeys(["broken", "late", "missing", "wrong", "damaged", "useless"], 1.0)
+    asides = {"thanks a lot": -0.8, "please call me": 0.6, "this is the third time": 1.8, "no hurry": -1.2}
+    asides |= {"I want to cancel": 1.5, "kind regards": 0.0, "see the photo": 0.2, "just letting you know": -0.5}
+    messages, anger = [], np.zeros(n_rows)
+    for row in range(n_rows):
+        parts = [f"About order {rng.integers(10**6, 10**7)}"]
+        for mood in rng.choice(list(moods), rng.integers(1, 4)):
+            is_negated = rng.random() < 0.25
+            parts.append(f"the {rng.choice(things)} is {'not ' if is_negated else ''}{mood}")
+            anger[row] += -moods[mood] if is_negated else moods[mood]
+        aside = rng.choice(list(asides))
+        anger[row] += asides[aside]
+        messages.append(", ".join([*parts, aside]) + ".")
+    rows = pd.DataFrame({"ticket": [f"T-{seed}{row:05}" for row in range(n_rows)], "message": messages})
+    rows = rows.assign(plan=rng.choice(["free", "plus"], n_rows), hours_open=rng.exponential(20, n_rows).round(1))
+    urgency = 1.3 * anger + (rows["plan"] == "plus") + rows["hours_open"] / 20 + rng.logistic(size=n_rows)
+    return rows.assign(escalated=np.where(urgency > 2.5, "yes", "no"))
+
+
 def workbooks() -> dict[str, pd.DataFrame]:
     rng = np.random.default_rng(0)
 
@@ -62,6 +130,11 @@ def main() -> None:
     late = orders.assign(late=np.where(orders["minutes"] > 45, "late", "on time")).drop(columns="minutes")
     late.to_csv(folder / "generated_late_deliveries.csv", index=False)
     deliveries(5, seed=1).drop(columns="minutes").to_csv(folder / "generated_new_orders.csv", index=False)
+    policies(8000).to_csv(folder / "generated_policies.csv", index=False)
+    searches(300).to_csv(folder / "generated_searches.csv", index=False)
+    tickets(3000).to_csv(folder / "generated_tickets.csv", index=False)
+    with closing(sqlite3.connect(folder / "generated_shop.db")) as database:
+        deliveries(2000, seed=2).to_sql("orders", database, if_exists="replace", index=False)
     for name, table in workbooks().items():
         table.to_excel(folder / f"generated_{name}.xlsx", index=False)
     datasets.load_diabetes(as_frame=True, scaled=False).frame.to_csv(folder / "diabetes.csv", index=False)

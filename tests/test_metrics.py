@@ -10,7 +10,8 @@ from support import problem_of, table
 
 import tuner
 from tuner import TunerError
-from tuner.metrics import METRICS, named_metric, user_metric
+from tuner.metrics import METRICS, named_metric
+from tuner.training.user_metrics import user_metric
 
 THEIRS = {
     "rmse": sk.root_mean_squared_error,

@@ -77,7 +77,10 @@ def with_categories(frame):
     return frame.astype({"kind": pd.CategoricalDtype(["blue", "green", "grey", "red"])})
 
 
-@pytest.mark.parametrize(("backend", "loss"), [(name, loss) for name in ALL for loss in get_backend(name).losses])
+@pytest.mark.parametrize(
+    ("backend", "loss"),
+    [(name, loss) for name in ALL for loss in get_backend(name).losses if LOSSES[loss].estimates != "order"],
+)
 def test_the_librarys_class_repeats_our_fit_in_the_targets_units(backend, loss):
     def rows(seed):
         frame = with_categories(table(LOSSES[loss].tasks[0], seed=seed))
@@ -89,7 +92,7 @@ def test_the_librarys_class_repeats_our_fit_in_the_targets_units(backend, loss):
     model, booster, pasted = assert_pastes(rows(0), rows(1), backend, loss=loss)
     bare = type(pasted)(**json.loads(json.dumps(booster.native_params()))).fit(rows(0).drop(columns="y"), rows(0)["y"])
     new, is_classifier = rows(1).drop(columns="y"), model.classes is not None
-    assert type(bare).__name__ in get_backend(backend).library.class_path(is_classifier)
+    assert type(bare).__name__ in get_backend(backend).library.class_path(booster.data.task)
     assert_alike(output(model, new, is_classifier), output(bare, new, is_classifier))
     assert np.corrcoef(model.predict(new), rows(1)["y"])[0, 1] > 0.7
 
@@ -152,9 +155,9 @@ SPELLED_COLUMNS = {
     ),
     "currency codes": _AMOUNTS.map("EUR {:,}".format),
     "decimals": _AMOUNTS.map(lambda value: Decimal(value) / 1000),
+    "arrow": (_AMOUNTS / 8).astype("double[pyarrow]"),
     "tiny": _AMOUNTS * 1e-49,
     "two clusters": (_AMOUNTS / 1000).where(_AMOUNTS < 0, _AMOUNTS // 3000 + 4e12),
-    "arrow": (_AMOUNTS / 8).astype("double[pyarrow]"),
     "compact": _DAYS.dt.strftime("%Y%m%d").astype(int),
     "compact with blanks": _DAYS.dt.strftime("%Y%m%d").astype(float).mask(_DAYS.index % 9 == 0),
     "compact as text": _DAYS.dt.strftime("%Y%m%d"),

@@ -13,6 +13,7 @@ from tuner.distributions import as_stated
 from tuner.errors import TunerError, did_you_mean, redact
 
 DEFAULT_TIME_BUDGET = 60.0
+USUAL_TWEEDIE_POWER = 1.5
 MAX_NAME_LENGTH = 100
 TABLE_SETTINGS = ("data", "validation", "test")
 _URL = re.compile(r"[A-Za-z][\w+]+://")
@@ -92,9 +93,11 @@ class StudyConfig(Reading):
         None, "an MLflow experiment to log to in place of the study's own, such as /Users/me/orders"
     )
     promote: bool = _setting(True, "let a model that has earned it become @champion")
-    task: Literal["regression", "binary", "multiclass"] | None = _setting(None, "default: inferred")
+    task: Literal["regression", "binary", "multiclass", "ranking"] | None = _setting(
+        None, "regression, binary, multiclass, or ranking within each group (default: inferred)"
+    )
     metric: str | Callable[..., float] | None = _setting(
-        None, "a metric's name or module:function (default: rmse, log_loss)"
+        None, "a metric's name or module:function (default: rmse, log_loss, ndcg; poisson_deviance with exposure)"
     )
     time_budget: Positive | None = _setting(
         None, f"wall seconds (default: {DEFAULT_TIME_BUDGET:g}, unless trials is given)"
@@ -111,10 +114,11 @@ class StudyConfig(Reading):
         None, "the column that orders rows, so that the past predicts the future, or none (default: detected)"
     )
     weight: Name | None = _setting(None, "the column of row weights")
+    exposure: Name | None = _setting(None, "the column to which the expected target is proportional")
     drop: Names = _setting([], "columns to leave out")
     keep: Names = _setting([], "columns to use even if the audit would leave them out")
-    types: dict[Name, Literal["number", "category", "date", "duration"]] = _setting(
-        {}, "COLUMN=number, category, date or duration"
+    types: dict[Name, Literal["number", "category", "date", "duration", "text"]] = _setting(
+        {}, "COLUMN=number, category, date, duration or text"
     )
     missing_values: Names = _setting([], "further marks of a missing value, such as -200")
 
@@ -123,6 +127,9 @@ class StudyConfig(Reading):
     test: Any = _setting(None, "a table for the final score, in place of rows kept back")
     positive_class: Any = _setting(None, "the label that F1 and average precision count (default: the last, sorted)")
     quantile: Annotated[float, Field(gt=0, lt=1)] = _setting(0.5, "the quantile of the pinball metric")
+    tweedie_power: Annotated[float, Field(gt=1, lt=2)] = _setting(
+        USUAL_TWEEDIE_POWER, "the power of the tweedie_deviance metric"
+    )
     monotone: dict[Name, Annotated[int, Field(ge=-1, le=1)]] = _setting(
         {}, "COLUMN=1 if predictions may only rise with it, -1 if fall"
     )

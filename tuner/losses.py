@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Loss:
     name: str
     tasks: tuple[str, ...] = ("regression",)
-    estimates: str = "mean"  # mean, median, quantile or probability
+    estimates: str = "mean"  # mean, median, quantile, probability or order
     log_link: bool = False
     needs: str = "any"  # of the target: any, non_negative or positive
     extra: str | None = None  # the parameter that shapes it
@@ -28,5 +28,8 @@ LOSSES = {
         Loss("log_loss", ("binary", "multiclass"), "probability"),
         Loss("exponential", ("binary", "multiclass"), "probability"),
         Loss(OWN_LOSS, tasks=()),
+        Loss("lambdarank", ("ranking",), "order"),
+        Loss("xendcg", ("ranking",), "order"),
+        Loss("pairwise", ("ranking",), "order"),
     )
 }

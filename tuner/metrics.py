@@ -1,21 +1,15 @@
 """The metrics. They are computed at every stage of every fit, so they skip scikit-learn's input checks."""
 
-import inspect
 import math
-import os
-import pkgutil
-import sys
-import sysconfig
-from annotationlib import Format
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
-from tuner.errors import TunerError, did_you_mean, one_line
+from tuner.errors import TunerError, did_you_mean
 
 Array = np.ndarray
 Weights = np.ndarray | None
@@ -23,6 +17,8 @@ _EPSILON = np.finfo(float).eps
 _MEAN_LOSSES = ("squared", "huber", "poisson", "tweedie", "gamma")
 _MEDIAN_LOSSES = ("huber", "absolute", "squared", "quantile", "gamma")
 CLASS_LOSSES = ("log_loss", "exponential")
+RANKING_LOSSES = ("lambdarank", "xendcg", "pairwise")
+USUAL_CUTOFF = 10  # the places of each group that plain `ndcg` counts
 VALUE_LOSSES = (*_MEAN_LOSSES, "absolute", "quantile")
 
 
@@ -30,14 +26,19 @@ VALUE_LOSSES = (*_MEAN_LOSSES, "absolute", "quantile")
 class Metric:
     name: str
     function: Callable[..., float]  # of targets (class codes), predictions and weights
-    reads: str = "values"  # values, probabilities or labels
+    reads: str = "values"  # values, probabilities, labels or order
     maximise: bool = False
     losses: tuple[str, ...] = _MEAN_LOSSES  # the training losses that could win on it
     bounds: tuple[float, float] = (0, math.inf)
-    options: tuple[str, ...] = ()  # what else the function takes: positive, quantile
+    options: tuple[str, ...] = ()  # what else the function takes: positive, quantile, power, cutoff
     floor: float | None = None  # the lowest prediction that it accepts
+    takes_context: bool = False  # a fourth argument: each row's query in a ranking, and otherwise its exposure
 
-    def __call__(self, target: Array, predictions: Array, weight: Weights = None) -> float:
+    def __call__(
+        self, target: Array, predictions: Array, weight: Weights = None, context: Array | None = None
+    ) -> float:
+        if self.takes_context:
+            return float(self.function(target, predictions, weight, context))
         return float(self.function(target, predictions, weight))
 
     def as_loss(self, score: Any) -> Any:
@@ -68,6 +69,50 @@ def _pinball(y: Array, p: Array, w: Weights, quantile: float) -> float:
 
 def _poisson_deviance(y: Array, p: Array, w: Weights) -> float:
     return 2 * _mean(y * np.log(np.where(y > 0, y, 1) / p) - y + p, w)
+
+
+def _gamma_deviance(y: Array, p: Array, w: Weights) -> float:
+    return 2 * _mean(np.log(p / y) + y / p - 1, w)
+
+
+def _tweedie_deviance(y: Array, p: Array, w: Weights, power: float) -> float:
+    first, second = 1 - power, 2 - power
+    return 2 * _mean(y**second / (first * second) - y * p**first / first + p**second / second, w)
+
+
+def _gini(y: Array, p: Array, w: Weights, exposure: Array | None) -> float:
+    """Of the Lorenz curve of rows ordered by predicted rate, as a share of that of the best order."""
+    weight, exposure = (np.ones(len(y)) if each is None else each for each in (w, exposure))
+    amounts, sizes = weight * y, weight * exposure
+
+    def concentration(rates: Array) -> float:
+        ties = np.unique(rates.astype(np.float32), return_inverse=True)[1]  # dividing must not break a tie
+        amount, size = np.bincount(ties, amounts), np.bincount(ties, sizes)
+        return amount @ (np.cumsum(size) - size / 2 - size.sum() / 2)
+
+    best = concentration(y / exposure)
+    return concentration(p / exposure) / best if best else 0.0
+
+
+def run_lengths(queries: Array) -> Array:
+    """The number of rows of each query. A query's rows lie together."""
+    return np.diff(np.flatnonzero(np.diff(queries)), prepend=-1, append=len(queries) - 1)
+
+
+def _ndcg(y: Array, p: Array, w: Weights, queries: Array | None, cutoff: int) -> float:
+    """As in scikit-learn, the gain is the relevance and ties share places. Only queries with a relevant row count."""
+    sizes = np.array([len(y)]) if queries is None else run_lengths(queries)
+    query = np.repeat(np.arange(len(sizes)), sizes)
+    places = np.arange(len(y)) - (np.cumsum(sizes) - sizes)[query]
+    discounts = np.where(places < cutoff, 1 / np.log2(places + 2), 0)
+    # One sort orders all queries, since a row's key lies between its query's number and the next.
+    keys = query + (p.max() - p.astype(float)) / (2 * np.ptp(p) or 1)
+    order = np.argsort(keys)
+    ties = np.cumsum(np.diff(keys[order], prepend=keys.min()) > 0)
+    gains = (np.bincount(ties, y[order]) / np.bincount(ties))[ties]
+    offsets = query * (y.max() + 1)
+    reached, ideal = (np.bincount(query, each * discounts) for each in (gains, offsets - np.sort(offsets - y)))
+    return float(np.mean(reached[ideal > 0] / ideal[ideal > 0])) if ideal.any() else 0.0
 
 
 def _log_loss(y: Array, p: Array, w: Weights) -> float:
@@ -148,6 +193,16 @@ METRICS = {
         ),
         Metric("pinball", _pinball, losses=("quantile",), options=("quantile",)),
         Metric("poisson_deviance", _poisson_deviance, losses=("poisson", "tweedie", "gamma"), floor=1e-9),
+        Metric("gamma_deviance", _gamma_deviance, losses=("gamma", "tweedie"), floor=1e-9),
+        Metric(
+            "tweedie_deviance",
+            _tweedie_deviance,
+            losses=("tweedie", "poisson", "gamma"),
+            options=("power",),
+            floor=1e-9,
+        ),
+        Metric("gini", _gini, maximise=True, bounds=(-1, 1), takes_context=True),
+        Metric("ndcg", _ndcg, "order", True, RANKING_LOSSES, (0, 1), ("cutoff",), takes_context=True),
         Metric("log_loss", _log_loss, "probabilities", losses=CLASS_LOSSES),
         Metric("brier", _brier, "probabilities", losses=CLASS_LOSSES),
         _class_score("roc_auc", partial(_ranking, _roc_area), "probabilities"),
@@ -160,74 +215,25 @@ METRICS = {
 }
 
 
-def named_metric(name: str, positive: int = 1, quantile: float = 0.5) -> Metric:
-    if name not in METRICS:
+GINI_OF_CLASSES = _class_score(
+    "gini", lambda y, p, w: 2 * _ranking(_roc_area, y, p, w) - 1, "probabilities", bounds=(-1, 1)
+)
+
+
+def listed_as(name: str) -> str:
+    """The key in METRICS, which for `ndcg@5` is `ndcg`."""
+    return "ndcg" if re.fullmatch(r"ndcg@[1-9]\d*", name) else name
+
+
+def cutoff_of(name: str) -> int:
+    return int(name.partition("@")[2] or USUAL_CUTOFF)
+
+
+def named_metric(name: str, positive: int = 1, quantile: float = 0.5, power: float = 1.5) -> Metric:
+    if listed_as(name) not in METRICS:
         raise TunerError(f"There is no metric {name!r}. {did_you_mean(name, METRICS)}")
-    metric, options = METRICS[name], {"positive": positive, "quantile": quantile}
-    return replace(metric, function=partial(metric.function, **{key: options[key] for key in metric.options}))
-
-
-def user_metric(function: Any, target: Array, weight: Weights, classes: list[Any] | None, positive: int) -> Metric:
-    """Wrap `function(y_true, y_pred)`. What it reads, and which way is better, are found by trying it."""
-    name = getattr(function, "__name__", "custom").strip("<>")
-    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
-    takes_weights = any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters)
-    if weight is not None and not takes_weights:
-        raise TunerError(f"The rows are weighted, so the metric {name} must take a `sample_weight` argument.")
-    labels = np.array(classes or [])
-    send_by_value(function)
-
-    def call(reads: str, y: Array, p: Array, w: Weights) -> float:
-        if reads == "labels":
-            y, p = labels[y], labels[p.argmax(axis=1)]
-        elif len(labels) == 2:
-            y, p = (y == positive).astype(int), p[:, positive]
-        if w is not None and not takes_weights:  # they count the rows that a row of a thinned class stands for
-            y, p, w = np.repeat(y, w.astype(int), axis=0), np.repeat(p, w.astype(int), axis=0), None
-        y, p = y.copy(), p.copy()  # it may write to them
-        return function(y, p) if w is None else function(y, p, sample_weight=w.copy())
-
-    sample = target[:: max(1, len(target) // 2000)]
-    shuffled = np.random.default_rng(0).permutation(sample)
-    good, bad = (v if classes is None else 0.9 * np.eye(len(labels))[v] + 0.1 / len(labels) for v in (sample, shuffled))
-    reason = "it scores right and wrong predictions alike"
-    for reads in ("values",) if classes is None else ("probabilities", "labels"):
-        try:
-            right, wrong = (
-                float(call(reads, sample, guess, None if weight is None else np.ones(len(sample))))
-                for guess in (good, bad)
-            )
-        except Exception as error:
-            reason = one_line(error)
-            continue
-        if right < wrong or right > wrong:
-            losses = CLASS_LOSSES if classes else VALUE_LOSSES
-            floor = None if classes or takes_negatives(partial(call, reads), sample) else 1e-9
-            return Metric(name, partial(call, reads), reads, right > wrong, losses, (-math.inf, math.inf), floor=floor)
-    raise TunerError(f"The metric {name} cannot be used: {reason}. It must take (y_true, y_pred) and return a number.")
-
-
-def send_by_value(code: Any) -> None:
-    """Workers may not be able to import the user's own file."""
-    module = inspect.getmodule(code)
-    path = getattr(module, "__file__", None)
-    if module and path and "site-packages" not in path and not path.startswith(sysconfig.get_path("stdlib")):
-        cloudpickle.register_pickle_by_value(module)
-
-
-def takes_negatives(function: Callable[..., float], target: Array) -> bool:
-    try:
-        with np.errstate(all="ignore"):
-            return math.isfinite(function(target, np.full(len(target), -2.0), None))
-    except Exception:
-        return target.min() < 0
-
-
-def imported(path: str) -> Any:
-    sys.path.append(os.getcwd())
-    try:
-        return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise TunerError(f"Cannot import the metric {path!r} ({error}). Write it as module:function.") from None
-    finally:
-        sys.path.pop()
+    metric = METRICS[listed_as(name)]
+    options = {"positive": positive, "quantile": quantile, "power": power, "cutoff": cutoff_of(name)}
+    return replace(
+        metric, name=name, function=partial(metric.function, **{key: options[key] for key in metric.options})
+    )

@@ -42,6 +42,7 @@ class Task:
     curvature: float = 1.0  # of the loss at an average row, beside that under a target and weights of about one
     level_ranks: dict[int, np.ndarray] = field(default_factory=dict)  # by column, each code's place in sorted order
     pools: dict[int, int] = field(default_factory=dict)  # by column, the code of its rare levels
+    query_sizes: np.ndarray | None = None  # in a ranking, whose queries' rows lie together
 
     @property
     def level_codes(self) -> dict[int, np.ndarray]:
@@ -82,6 +83,7 @@ class Library:
     regressor: str
     classifier: str
     names: dict[str, str]  # shared parameter: the library's
+    ranker: str = ""
     rounds: str = "n_estimators"
     objective: str = "objective"
     # Objectives beside those in `Backend.losses`, each with the loss whose link it has.
@@ -98,11 +100,11 @@ class Library:
     ignores_rare_levels: bool = False
     most_levels: int | None = None
 
-    def class_path(self, is_classifier: bool) -> str:
-        return self.classifier if is_classifier else self.regressor
+    def class_path(self, task: str) -> str:
+        return {"regression": self.regressor, "ranking": self.ranker}.get(task, self.classifier)
 
     def defaults(self, is_classifier: bool) -> Params:
-        return pkgutil.resolve_name(self.class_path(is_classifier))().get_params()
+        return pkgutil.resolve_name(self.classifier if is_classifier else self.regressor)().get_params()
 
 
 class Backend(ABC):

@@ -43,6 +43,7 @@ _LIBRARY = Library(
     "lightgbm.LGBMRegressor",
     "lightgbm.LGBMClassifier",
     _NAMES,
+    ranker="lightgbm.LGBMRanker",
     objectives=dict.fromkeys(_SQUARED, "squared")
     | dict.fromkeys(("regression_l1", "mean_absolute_error", "mae"), "absolute")
     | dict.fromkeys(("multiclass", "softmax", "cross_entropy", "xentropy"), "log_loss")
@@ -68,6 +69,7 @@ _OF_TREES = {
     *_NAMES.values(),
     "objective",
     "num_class",
+    "label_gain",
     "min_child_weight",
     "reg_alpha",
     "min_split_gain",
@@ -87,6 +89,8 @@ class LightGBM(Backend):
         "gamma": "gamma",
         "tweedie": "tweedie",
         "log_loss": "binary",
+        "lambdarank": "lambdarank",
+        "xendcg": "rank_xendcg",
     }
     added_losses = ("exponential",)
     parameters = TREE_PARAMETERS | {"split_features", "smoothing", "extra_trees", "max_bins"}
@@ -96,7 +100,7 @@ class LightGBM(Backend):
         *("cat_smooth", "cat_l2", "path_smooth", "scale_pos_weight", "max_delta_step", "alpha", "fair_c"),
         *("linear_lambda", "tweedie_variance_power", "monotone_penalty", "feature_fraction_bynode", "drop_rate"),
     )
-    monotone_losses = ("squared", "huber", "poisson", "gamma", "tweedie", "log_loss")
+    monotone_losses = ("squared", "huber", "poisson", "gamma", "tweedie", "log_loss", "lambdarank", "xendcg")
     native_categories = True
     cell_seconds, leaf_seconds = 0.3e-9, 3e-6
 
@@ -113,6 +117,8 @@ class LightGBM(Backend):
         if task.n_classes > 2:
             # A class that is nearly learned has almost no curvature, and an unbounded step would overshoot.
             settings |= {"objective": "multiclass", "max_delta_step": 4.0}
+        if params["loss"] == "lambdarank":  # as in the metric, the gain is the relevance and no power of it
+            settings["label_gain"] = list(range(int(task.target.max()) + 1))
         if task.monotone:
             settings["monotone_constraints"] = task.monotone
         # Without the filter, one binning serves every leaf size.
@@ -192,7 +198,9 @@ def _binned(task: Task, weight: np.ndarray | None, categorical: list[Any], binni
     if task.is_plain:  # given the rare levels themselves, the library would count them as missing
         for place, code in task.pools.items():
             features[features[:, place] == code, place] = np.nan
-    rows = lightgbm.Dataset(features, task.target, weight=weight, categorical_feature=categorical, params=binning)
+    rows = lightgbm.Dataset(
+        features, task.target, weight=weight, group=task.query_sizes, categorical_feature=categorical, params=binning
+    )
     if not len(task.watched_start):
         return rows.construct(), None
     valid = rows.create_valid(watched, np.zeros(len(task.watched_start)), params=binning)

@@ -38,6 +38,7 @@ _LIBRARY = Library(
     "xgboost.XGBRegressor",
     "xgboost.XGBClassifier",
     _NAMES,
+    ranker="xgboost.XGBRanker",
     objectives={"multi:softprob": "log_loss", "multi:softmax": "log_loss", "reg:squaredlogerror": OWN_LOSS},
     lists={"interaction_constraints": 2, "monotone_constraints": 1, "feature_weights": 1, "feature_types": 1},
     own_stopping={"early_stopping_rounds": None},
@@ -53,11 +54,13 @@ _LIBRARY = Library(
 _UNLISTED = (
     *("huber_slope", "quantile_alpha", "tweedie_variance_power", "updater", "refresh_leaf", "max_cached_hist_node"),
     *("sample_type", "normalize_type", "rate_drop", "one_drop", "skip_drop", "seed_per_iteration", "num_class"),
+    *("lambdarank_pair_method", "lambdarank_num_pair_per_sample", "lambdarank_normalization", "ndcg_exp_gain"),
 )
 _ALIASES = {"eta": "learning_rate", "lambda": "reg_lambda", "alpha": "reg_alpha", "min_split_loss": "gamma"}
 _ALIASES |= {"seed": "random_state", "nthread": "n_jobs", "num_boost_round": "n_estimators"}
 _OF_THE_MATRIX = ("missing", "feature_types", "feature_weights")
 _WRAPPERS_OWN = (*_OF_THE_MATRIX, "enable_categorical", "importance_type", "callbacks", "eval_metric", "n_jobs")
+_RANKING_CURVATURE = 0.05  # about that of a row
 _LONGEST_HUBER_STEP = 5.0  # in standard deviations of the target
 
 
@@ -71,6 +74,8 @@ class XGBoost(Backend):
         "gamma": "reg:gamma",
         "tweedie": "reg:tweedie",
         "log_loss": "binary:logistic",
+        "lambdarank": "rank:ndcg",
+        "pairwise": "rank:pairwise",
     }
     parameters = TREE_PARAMETERS | {"split_features", "max_bins"}
     added_losses = ("exponential",)
@@ -82,7 +87,7 @@ class XGBoost(Backend):
         *("learning_rate", "subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode", "rate_drop"),
         "tweedie_variance_power",
     )
-    monotone_losses = ("squared", "huber", "poisson", "gamma", "tweedie", "log_loss")
+    monotone_losses = ("squared", "huber", "poisson", "gamma", "tweedie", "log_loss", "lambdarank", "pairwise")
     native_categories = True
     cell_seconds, leaf_seconds = 0.5e-9, 3e-6
 
@@ -91,6 +96,8 @@ class XGBoost(Backend):
         # about p(1 - p) in a classifier.
         shares = np.bincount(task.target) / len(task.target) if task.n_classes else None
         curvature = task.curvature * (1.0 if shares is None else float(np.mean(shares * (1 - shares))))
+        if task.query_sizes is not None:
+            curvature = _RANKING_CURVATURE
         settings = {"objective": self.losses.get(params["loss"])} | renamed(in_units(task, params), _NAMES)
         settings["min_child_weight"] = rounded(params["min_samples_leaf"] * curvature)
         if task.n_classes > 2:
@@ -99,6 +106,8 @@ class XGBoost(Backend):
             settings["max_delta_step"] = rounded(_LONGEST_HUBER_STEP * task.spread)
             if task.is_plain:
                 settings["base_score"] = float(np.median(task.target))
+        if task.query_sizes is not None:  # as in the metric, the gain is the relevance and no power of it
+            settings["ndcg_exp_gain"] = False
         if task.monotone:
             settings["monotone_constraints"] = tuple(task.monotone)
         return settings | {"random_state": task.seed}
@@ -154,7 +163,7 @@ class XGBoost(Backend):
             return xgboost.QuantileDMatrix(features, weight=task.weight, max_bin=bins, **layout), watched
 
         rows, watched = task.bins(key, matrices)
-        rows.set_info(label=task.target, base_margin=None if task.is_plain else task.start)
+        rows.set_info(label=task.target, group=task.query_sizes, base_margin=None if task.is_plain else task.start)
         if len(task.watched_start) and not task.is_plain:
             watched.set_base_margin(task.watched_start)
         booster = xgboost.Booster(settings, [rows, watched])

@@ -120,7 +120,10 @@ def show(arguments: Namespace) -> None:
     from tuner.workflow.handover import stored_booster, stored_script
 
     if arguments.params:
-        print_json(stored_booster(study, arguments.backend).native_params())
+        booster = stored_booster(study, arguments.backend)
+        print_json(booster.native_params())
+        if lines := booster.fitting_lines(""):
+            print("Fit it so:", *lines, sep="\n    ", file=sys.stderr)
     else:
         code = stored_script(study, arguments.backend)
         _answer(arguments, {"code": code}, code)

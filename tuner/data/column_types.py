@@ -69,12 +69,15 @@ class ColumnTyper:
     _last_distinct: dict[object, Distinct] = field(default_factory=dict)
 
     def type_of(self, name: str, forced: str | None = None) -> Typed:
+        """A text is a category here, so that the audit can tell its rows apart."""
         values = self.frame[name]
         kind = values.dtype.kind
         if kind == "c":
             raise TunerError(f"Column {name!r} holds complex numbers. Split it into two columns or drop it.")
         native = _NATIVE_KINDS.get(kind)
-        if forced == "category" or (forced is None and (_is_categorical(values) or _holds_long_codes(values))):
+        if forced in ("category", "text") or (
+            forced is None and (_is_categorical(values) or _holds_long_codes(values))
+        ):
             column = self._category(name)
         elif forced is None and _holds_compact_dates(values):
             column = self._from_text(name, forced)
@@ -82,10 +85,10 @@ class ColumnTyper:
             column = Column(name, "duration" if forced == "duration" else native, missing=self.missing_values)
         else:
             column = self._from_text(name, forced)
-        numbers = column.read(values, self._distinct)
+        numbers = column.read(values, self.distinct)
         if forced is None and column.kind == "number" and looks_like_serials(name, numbers):
             column = Column(name, "date", missing=column.missing, formats=[SERIAL])
-            numbers = column.read(values, self._distinct)
+            numbers = column.read(values, self.distinct)
         return _finished(column, numbers)
 
     def pooled(self, typed: Typed, always: bool = False) -> Typed:
@@ -103,7 +106,7 @@ class ColumnTyper:
         if not always and not (rare and (len(column.levels) > _MANY_LEVELS or has_many_rare)):
             return typed
         column = replace(column, levels=common, missing=self.missing_values, pools_rare=True)
-        return Typed(column, column.read(self.frame[column.name], self._distinct))
+        return Typed(column, column.read(self.frame[column.name], self.distinct))
 
     def respelled(self, schema: Schema) -> Schema:
         """A trained schema, reading numbers and dates as this table spells them."""
@@ -121,13 +124,13 @@ class ColumnTyper:
             columns.append(column)
         return replace(schema, columns=columns)
 
-    def _distinct(self, values: pd.Series) -> Distinct:
+    def distinct(self, values: pd.Series) -> Distinct:
         if values.name not in self._last_distinct:
             self._last_distinct = {values.name: distinct_texts(values)}
         return self._last_distinct[values.name]
 
     def counts(self, name: str) -> Counter[str]:
-        places, texts = self._distinct(self.frame[name])
+        places, texts = self.distinct(self.frame[name])
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(places + 1, minlength=len(texts) + 1)[1:].tolist(), strict=True):
             counts[text] += count
@@ -262,6 +265,10 @@ def _finished(column: Column, numbers: np.ndarray) -> Typed:
 
 
 def describe(column: Column) -> str:
+    if column.is_exposure:
+        return "exposure"
+    if column.kind == "text":
+        return f"text, {len(column.levels):,} words, the first {len(column.parts):,} of each row"
     if column.kind == "category":
         return f"category, {len(column.levels):,} levels" + " and one for all rare ones" * column.pools_rare
     if column.formats == [SERIAL]:

@@ -53,6 +53,10 @@ class Dataset:
         return self.target == np.bincount(self.target).argmax()
 
     @property
+    def exposure(self) -> np.ndarray | None:
+        return self.matrix[:, -1].astype(float) if self.schema.exposure else None
+
+    @property
     def directions(self) -> dict[str, int]:
         """`monotone`, by the name of each column that has a constraint."""
         names = [self.schema.columns[source].name for source in self.schema.sources]

@@ -1,5 +1,6 @@
 """From settings to a dataset: read, typed, audited and encoded."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,11 +11,13 @@ from tuner.data.column_types import ColumnTyper, Typed, describe
 from tuner.data.dataset import GIVEN, Dataset
 from tuner.data.entities import columns_within, is_common
 from tuner.data.findings import Finding
+from tuner.data.free_text import as_text, is_free_text
 from tuner.data.identifiers import is_row_id, names_an_identifier
 from tuner.data.leaks import joint_leak, leak_of
 from tuner.data.limits import MIN_ROWS, check_memory
 from tuner.data.quick_model import telling_sample
 from tuner.data.reading import Table
+from tuner.data.roles import by_query, read_exposure, read_weights
 from tuner.data.row_keys import hash_column, hash_numbers, hash_texts, row_keys
 from tuner.data.source import Source, headings_of, held_as
 from tuner.data.structure import Structure, Survey, findings_about, grouped_keys
@@ -70,23 +73,14 @@ class _Builder:
     def note(self, kind: str, columns: list[str], message: str) -> None:
         self.findings.append(Finding(kind, columns, message))
 
-    def weights(self, name: str | None) -> np.ndarray | None:
-        weight = None if name is None else self.typer().type_of(name, "number").numbers
-        if weight is not None and not (np.isfinite(weight) & (weight >= 0)).all():
-            row = int(np.argmin(np.isfinite(weight) & (weight >= 0)))
-            raise TunerError(
-                f"Weights must be numbers of 0 or more, but {name!r} is {weight[row]} in data row {row + 1}."
-            )
-        if weight is not None and not weight.any():
-            raise TunerError(f"Every weight in {name!r} is zero. Give some rows a positive weight.")
-        return weight
-
-    def screened(self, inputs: list[Typed], leaks: dict[str, str | None], keep: list[str]) -> list[Typed]:
+    def screened(
+        self, inputs: list[Typed], leaks: dict[str, str | None], keep: list[str], texts: list[str]
+    ) -> list[Typed]:
         """The inputs without row ids and copies of the target."""
         for typed in inputs:
             name = typed.column.name
             is_copy = leaks[name] == "copy"
-            if name not in keep and (is_copy or is_row_id(typed)):
+            if name not in keep and (is_copy or (name not in texts and is_row_id(typed))):
                 kind, what = ("target_leak", "a copy of the target") if is_copy else ("id_column", "a row id")
                 self.note(kind, [name], f"{name!r} is {what} and was left out; `keep` overrules that.")
                 self.roles[name] = f"left out: {what}"
@@ -133,19 +127,19 @@ def load_dataset(config: StudyConfig) -> Dataset:
     frame, origin, table = _read_tables(config)
     build = _Builder(config, frame, table.separator, findings=table.findings)
     target_name = build.named("target") or ""
-    weight_name, group_name = build.named("weight"), build.named("group")
+    weight_name, group_name, exposure_name = (build.named(role) for role in ("weight", "group", "exposure"))
     time_name = build.stated("time_column")
     keep, drop = build.columns("keep"), build.columns("drop")
     types = dict(zip(build.columns("types"), config.types.values(), strict=True))
     _check_rows(len(frame), "The table has")
     target = read_target(build.typer(), target_name, config, table.typed)
-    weight = build.weights(weight_name)
-    if missing := int(np.isnan(target.values).sum()):
-        build.note("missing_target", [target_name], f"{missing:,} rows have no {target_name!r} and were left out.")
-    usable = ~np.isnan(target.values) & (True if weight is None else weight > 0)
-    _check_rows(int(usable.sum()), "With a target and a weight, the table has")
-    check_memory(int(usable.sum()), frame.shape[1] // 2, len(target.classes or "1"))
-    build.frame = frame if usable.all() else frame[usable]
+    weight = read_weights(build.typer(), weight_name) if weight_name else None
+    exposure = read_exposure(build.typer(), exposure_name, target) if exposure_name else None
+    usable = _usable_rows(build, target, weight, exposure)
+    if target.task == "ranking":
+        usable = by_query(build.typer(), config, group_name, target, usable)
+    build.frame = frame if np.array_equal(usable, np.arange(len(frame))) else frame.iloc[usable]
+    exposures = [Typed(exposure.column, exposure.numbers[usable])] if exposure else []
     y = target.values[usable].astype(int if target.classes else float)
 
     build.roles |= {name: "left out: `drop`" for name in drop if name not in build.roles}
@@ -155,25 +149,28 @@ def load_dataset(config: StudyConfig) -> Dataset:
         for name in frame
         if name not in build.roles or (name == group_name and name in keep)
     ]
+    texts = [typed.column.name for typed in inputs if _is_text(typed, types)]
     is_classification = bool(target.classes)
     sample = telling_sample(y, is_classification)
     leaks = {typed.column.name: leak_of(typed, y, sample, is_classification) for typed in inputs}
-    inputs = build.screened(inputs, leaks, [*keep, *filter(None, [time_name])])
+    inputs = build.screened(inputs, leaks, [*keep, *filter(None, [time_name])], texts)
 
     stated = Structure(
         group=typer.type_of(group_name, "category") if group_name else None,
         timeline=_timeline(typer.type_of(time_name, types.get(time_name))) if time_name else None,
     )
     has_own_folds = not isinstance(config.cv, int | None)
-    survey = Survey(inputs, y, is_classification, sample, _keys(inputs, target, y), origin[usable], has_own_folds)
-    seeks_entities = config.group is None or group_name is not None
+    survey = Survey(
+        inputs, y, is_classification, sample, _keys([*inputs, *exposures], target, y), origin[usable], has_own_folds
+    )
+    seeks_entities = (config.group is None or group_name is not None) and target.task != "ranking"
     found = survey.completed(stated, seeks_time=config.time_column is None, seeks_entities=seeks_entities)
-    as_numbers = [name for name, kind in types.items() if kind != "category"] + build.columns("monotone")
+    as_numbers = [name for name, kind in types.items() if kind != "category"] + build.columns("monotone") + texts
     found = replace(found, entities=tuple(typed for typed in found.entities if typed.column.name not in as_numbers))
     build.findings += findings_about(found, stated)
     inputs, keys = _with_entities(build, found, inputs, keep), survey.keys
     if len(inputs) < len(survey.inputs):
-        keys = _keys(inputs, target, y)
+        keys = _keys([*inputs, *exposures], target, y)
     build.note_rows(target, y, target_name, len(keys) - len(pd.unique(keys)))
     if found.group:
         keys = grouped_keys(keys, found.group)
@@ -186,7 +183,19 @@ def load_dataset(config: StudyConfig) -> Dataset:
     # Without a pool a new level counts as missing, which says something else where many rows have no entity.
     often_missing = [typed.column.name for typed in found.entities if is_common(np.isnan(typed.numbers))]
     # Pooled only now, since the audit and the keys tell rare levels apart.
-    inputs = [typer.pooled(typed, always=typed.column.name in often_missing) for typed in inputs]
+    inputs = [
+        *(
+            typer.pooled(each, always=each.column.name in often_missing)
+            for each in inputs
+            if each.column.name not in texts
+        ),
+        *(
+            as_text(name, *typer.distinct(build.frame[name]))
+            for name in texts
+            if name not in build.roles or name in keep
+        ),
+        *exposures,
+    ]
     build.roles |= {typed.column.name: describe(typed.column) for typed in inputs}
 
     table_names = [name for name in frame if name not in (target_name, weight_name)]
@@ -205,7 +214,7 @@ def load_dataset(config: StudyConfig) -> Dataset:
         keys=keys,
         time=found.timeline.moments if found.timeline and found.runs_forward else None,
         origin=origin[usable],
-        positions=np.flatnonzero(usable),
+        positions=usable,
         group_column=found.group.column.name if found.group else None,
         monotone=_directions(wanted_directions, schema, target.task, positive),
         suspects=suspects,
@@ -216,13 +225,38 @@ def load_dataset(config: StudyConfig) -> Dataset:
         entities=entities,
         table_rows=int((origin == GIVEN).sum()),
         mean_weight=1.0 if weight is None else float(weight[usable].mean()),
-        source=_source(table, frame, build.frame, inputs, target, weight_name),
+        source=_source(table, frame, build.frame, inputs, target, weight_name, group_name),
         has_byte_labels=target.are_bytes,
     )
 
 
+def _usable_rows(build: _Builder, target: Target, weight: np.ndarray | None, exposure: Typed | None) -> np.ndarray:
+    name, is_usable = target.column.name, ~np.isnan(target.values)
+    if missing := int((~is_usable).sum()):
+        build.note("missing_target", [name], f"{missing:,} rows have no {name!r} and were left out.")
+    if weight is not None:
+        is_usable &= weight > 0
+    if exposure is not None and (unexposed := int((is_usable & (exposure.numbers == 0)).sum())):
+        build.note("no_exposure", [exposure.column.name], f"{unexposed:,} rows have no exposure and were left out.")
+        is_usable &= exposure.numbers > 0
+    _check_rows(int(is_usable.sum()), "With a target and a weight, the table has")
+    check_memory(int(is_usable.sum()), build.frame.shape[1] // 2, len(target.classes or "1"))
+    return np.flatnonzero(is_usable)
+
+
+def _is_text(typed: Typed, types: Mapping[str, str]) -> bool:
+    stated = types.get(typed.column.name)
+    return stated == "text" or (stated is None and is_free_text(typed))
+
+
 def _source(
-    table: Table, whole: pd.DataFrame, usable: pd.DataFrame, inputs: list[Typed], target: Target, weight: str | None
+    table: Table,
+    whole: pd.DataFrame,
+    usable: pd.DataFrame,
+    inputs: list[Typed],
+    target: Target,
+    weight: str | None,
+    group: str | None,
 ) -> Source:
     name = target.column.name
     headings = headings_of(list(whole.columns), table.headings, {name, *filter(None, [weight])})
@@ -232,7 +266,15 @@ def _source(
         held[own] = held_as(headings[own], usable[own], each.column, each.numbers, table.typed)
     held[name] = held_as(headings[name], whole[name], target.column, target.read, table.typed)
     has_other_columns = len(held) < whole.shape[1]
-    return Source(held, target.column, weight and headings[weight], has_other_columns, table.reader, table.options)
+    return Source(
+        held,
+        target.column,
+        weight and headings[weight],
+        has_other_columns,
+        table.reader,
+        table.options,
+        group and headings[group],
+    )
 
 
 def _keys(inputs: list[Typed], target: Target, y: np.ndarray) -> np.ndarray:
@@ -256,10 +298,10 @@ def _with_entities(build: _Builder, found: Structure, inputs: list[Typed], keep:
 
 
 def _read_tables(config: StudyConfig) -> tuple[pd.DataFrame, np.ndarray, Table]:
-    as_text = [to_text(name) for name, kind in config.types.items() if kind == "category"]
+    verbatim = [to_text(name) for name, kind in config.types.items() if kind in ("category", "text")]
     sources = {origin: getattr(config, setting) for origin, setting in enumerate(TABLE_SETTINGS)}
     tables = {
-        origin: Table(source, config, [to_text(config.target)], as_text)
+        origin: Table(source, config, [to_text(config.target)], verbatim)
         for origin, source in sources.items()
         if source is not None
     }

@@ -36,6 +36,7 @@ class Source:
     has_other_columns: bool
     reader: str = "read_csv"  # pandas' function for the file, and its options
     options: dict[str, Any] = field(default_factory=dict)
+    group: Any = None  # the heading of the stated column of groups
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Source:
@@ -56,7 +57,7 @@ def held_as(heading: Any, values: pd.Series, column: Column, numbers: np.ndarray
     if column.kind == "category":
         is_numeric = pd.api.types.is_numeric_dtype(values.dtype.categories if dtype == "category" else values)
         return Held(heading, dtype, _other_spellings(values, numbers, is_numeric, column), is_numeric)
-    if dtype not in ("text", "object", "category"):
+    if column.kind == "text" or dtype not in ("text", "object", "category"):
         return Held(heading, dtype)
     unread = [each for each in values[np.isnan(numbers)].dropna().unique().tolist() if isinstance(each, str)]
     respellings: list[list[Any]] = [[text, None] for text in unread if len(unread) <= _MOST_MARKS]
@@ -78,7 +79,7 @@ def _dtype(values: pd.Series) -> str:
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return "category"
-    if dtype.kind in "biuf":
+    if dtype.kind in "biuf" and not isinstance(dtype, pd.ArrowDtype):  # which LightGBM refuses
         return "number" if isinstance(dtype, np.dtype) and dtype.kind != "b" else "nullable"
     if dtype.kind in "Mm":
         return "datetime" if dtype.kind == "M" else "timedelta"

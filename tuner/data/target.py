@@ -11,12 +11,13 @@ import pandas as pd
 from tuner.config import StudyConfig
 from tuner.data.column_types import ColumnTyper, Typed
 from tuner.data.limits import MAX_CLASSES
-from tuner.data.spelling import words_of
+from tuner.data.spelling import looks_like_durations, words_of
 from tuner.errors import TunerError, did_you_mean
-from tuner.metrics import METRICS
-from tuner.runtime.cells import to_text
+from tuner.metrics import METRICS, listed_as
+from tuner.runtime.cells import TRUTH, to_text
 from tuner.runtime.column import Column
 
+_CLASSES = "classes"
 _NO_LABEL = {"nan", "?", "n/a", "#n/a", "null", "<na>", "na", "\\n"}
 _LABEL_WORDS = {"none", "nil"}  # which mean "missing" among amounts
 _LONG_NUMBER = re.compile(r"-?[1-9]\d{15,17}|[1-8]\d{18}")  # as fits 64 bits
@@ -59,17 +60,10 @@ class Target:
 
 
 def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source: bool) -> Target:
-    values = typer.frame[name]
-    wants_numbers = config.task == "regression" or (config.task is None and _metric_reads(config) == "values")
-    wants_classes = not wants_numbers and (config.task is not None or _metric_reads(config) is not None)
-    forced = config.types.get(name) or ("number" if wants_numbers else None)
-    typed = typer.type_of(name, forced)
-    if (
-        forced is None
-        and typed.column.kind == "number"
-        and _has_labels_in_words(typer, typed, wants_classes, typed_source)
-    ):
-        typed = typer.type_of(name, "category")
+    values, stated_task = typer.frame[name], _stated_task(config)
+    wants_numbers = stated_task in ("regression", "ranking")
+    wants_classes = stated_task == _CLASSES
+    typed = _typed(typer, name, config.types.get(name), stated_task, typed_source)
     kind, numbers = typed.column.kind, typed.numbers.copy()
     if kind == "date":
         raise TunerError(f"The target {name!r} holds dates. Predict a number instead, such as the days until then.")
@@ -90,7 +84,7 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
         )
     has_classes = kind in ("category", "boolean") or (kind != "duration" and _are_classes(name, distinct, counts))
     if wants_numbers or not (wants_classes or has_classes):
-        return Target("regression", numbers, typed.column, numbers)
+        return Target(stated_task or "regression", numbers, typed.column, numbers)
     _check_classes(name, config.task, len(distinct), int(counts.sum()))
     if kind == "category":
         firsts = _commonest_spellings(values, numbers)
@@ -107,6 +101,43 @@ def read_target(typer: ColumnTyper, name: str, config: StudyConfig, typed_source
     codes = np.append(places, np.nan)[np.searchsorted(distinct, numbers)]
     task, are_bytes = "binary" if len(labels) == 2 else "multiclass", isinstance(values.iloc[firsts[0]], bytes)
     return Target(task, codes, typed.column, numbers, sorted(labels), are_bytes)
+
+
+def _stated_task(config: StudyConfig) -> str | None:
+    """Regression, ranking or classes, as far as the settings tell."""
+    metric = listed_as(config.metric) if isinstance(config.metric, str) else None
+    task: str | None = None
+    if config.task:
+        task = config.task if config.task in ("regression", "ranking") else _CLASSES
+    elif metric in METRICS and metric != "gini":  # which suits amounts and two classes alike
+        task = {"values": "regression", "order": "ranking"}.get(METRICS[metric].reads, _CLASSES)
+    if config.exposure and task not in (None, "regression"):
+        raise TunerError("`exposure` applies to a regression of counts or amounts. Remove it, or change the task.")
+    return "regression" if config.exposure else task
+
+
+def _typed(typer: ColumnTyper, name: str, stated_type: str | None, task: str | None, typed_source: bool) -> Typed:
+    if task in ("regression", "ranking"):
+        typed = typer.type_of(name, stated_type or (None if _holds_other_amounts(typer, name) else "number"))
+        if typed.column.kind == "category":
+            raise TunerError(f"The target {name!r} must hold numbers for a {task}, but its type is category.")
+        return typed
+    typed = typer.type_of(name, stated_type)
+    if (
+        stated_type is None
+        and typed.column.kind == "number"
+        and _has_labels_in_words(typer, typed, task == _CLASSES, typed_source)
+    ):
+        return typer.type_of(name, "category")
+    return typed
+
+
+def _holds_other_amounts(typer: ColumnTyper, name: str) -> bool:
+    """Whether it holds amounts that are not spelled as numbers: durations, or true and false."""
+    if typer.frame[name].dtype.kind not in "OU":
+        return False
+    texts = [text for text in typer.counts(name) if not typer.is_missing(text)]
+    return bool(texts) and (set(texts) <= set(TRUTH) or looks_like_durations(texts))
 
 
 def _has_labels_in_words(typer: ColumnTyper, typed: Typed, wants_classes: bool, typed_source: bool) -> bool:
@@ -143,10 +174,6 @@ def _commonest_spellings(values: pd.Series, codes: np.ndarray) -> np.ndarray:
     rows = rows[np.argsort(-counts, kind="stable")]
     rows = rows[~np.isnan(codes[rows])]
     return rows[np.unique(codes[rows], return_index=True)[1]]
-
-
-def _metric_reads(config: StudyConfig) -> str | None:
-    return METRICS[config.metric].reads if isinstance(config.metric, str) and config.metric in METRICS else None
 
 
 def _plain(label: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -10,7 +11,9 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from tuner.features.recipes import learn_steps
 from tuner.features.rows import Rows
 from tuner.features.screening import SCREENED_COLUMNS
-from tuner.metrics import Metric
+from tuner.features.words import without_texts
+from tuner.losses import LOSSES
+from tuner.metrics import Metric, run_lengths
 from tuner.runtime.features import apply_steps
 from tuner.training.folds import FoldCache, training_rows
 from tuner.training.splits import Fold
@@ -21,7 +24,14 @@ WITHOUT_SUSPECTS = "untuned LightGBM without the suspect columns"
 UNTUNED_ROUNDS = FOREST_TREES = 100
 _FOREST_STEP = 10
 _FOREST_SMOOTHING = 0.005  # a forest's probabilities can be 0
-_OBJECTIVES = {"squared": "l2", "absolute": "l1", "quantile": "quantile", "poisson": "poisson", "log_loss": "binary"}
+_OBJECTIVES = {
+    "squared": "l2",
+    "absolute": "l1",
+    "quantile": "quantile",
+    "poisson": "poisson",
+    "log_loss": "binary",
+    "lambdarank": "lambdarank",
+}
 
 
 class _OutOfTimeError(Exception):
@@ -34,10 +44,12 @@ def baseline(cache: FoldCache, name: str, folds: list[Fold], hidden: list[int], 
 
 
 def _loss_for(metric: Metric) -> str:
-    if metric.reads != "values":
+    if metric.reads in ("probabilities", "labels"):
         return "log_loss"
-    if metric.losses[0] in ("quantile", "poisson"):
+    if metric.losses[0] in ("quantile", "lambdarank"):
         return metric.losses[0]
+    if LOSSES[metric.losses[0]].log_link:
+        return "poisson"
     return "absolute" if "absolute" in metric.losses[:2] else "squared"
 
 
@@ -50,20 +62,23 @@ class _Baseline:
     def predict(self, name: str, fold: Fold, hidden: list[int]) -> np.ndarray:
         self._heed_deadline()
         problem = self.cache.problem
-        rows, unseen = training_rows(problem, fold.train), problem.matrix[fold.holdout]
+        rows, unseen = training_rows(problem, fold.train), problem.inputs(fold.holdout)
         if problem.preprocessing is not None and name == UNTUNED:
             made = problem.preprocessing.apply({}, fold.train, fold.holdout)
             rows, unseen = replace(rows, matrix=made.train, categorical=made.categorical), made.watched
         if hidden:
             rows = rows.without(hidden)
+        if name != CONSTANT:
+            words, rows = without_texts(rows, "linear" if name == LINEAR else "words")
+            unseen = apply_steps(words, unseen)
         if name in (LINEAR, FOREST):
-            is_wide = rows.matrix.shape[1] > 2 * SCREENED_COLUMNS
+            is_wide = rows.matrix.shape[1] > 2 * SCREENED_COLUMNS and not problem.texts
             steps, rows = learn_steps(rows, "target", "none", "screened" if is_wide else "all")
             unseen = apply_steps(steps, unseen)
         loss = "squared" if name in (LINEAR, FOREST) and self.loss == "poisson" else self.loss
         target, output = scaled_target(rows.target, loss, self.scorer.metric.name == "rmsle")
         learn = {CONSTANT: self._constant, LINEAR: self._linear, FOREST: self._forest}.get(name, self._untuned)
-        return output(learn(replace(rows, target=target), unseen))
+        return problem.totals(fold.holdout, output(learn(replace(rows, target=target), unseen)))
 
     def _heed_deadline(self) -> None:
         if self.cache.time_of_day() > self.deadline:
@@ -96,12 +111,15 @@ class _Baseline:
         return logs if rows.n_classes > 2 else np.diff(logs)
 
     def _untuned(self, rows: Rows, unseen: np.ndarray) -> np.ndarray:
-        settings = {"objective": _OBJECTIVES[self.loss], "alpha": self.quantile}
+        settings: dict[str, Any] = {"objective": _OBJECTIVES[self.loss], "alpha": self.quantile}
         if rows.n_classes > 2:
             settings = {"objective": "multiclass", "num_class": rows.n_classes}
         data = lightgbm.Dataset(
             rows.matrix, rows.target, weight=rows.weight, categorical_feature=rows.categorical, params={"verbose": -1}
         )
+        if self.loss == "lambdarank":
+            data.set_group(run_lengths(rows.groups))
+            settings["label_gain"] = list(range(int(rows.target.max()) + 1))
         booster = lightgbm.Booster(settings | {"num_threads": 1, "force_col_wise": True, "verbose": -1}, data)
         for _ in range(UNTUNED_ROUNDS):
             booster.update()

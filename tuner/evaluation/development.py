@@ -48,5 +48,11 @@ def develop(setup: Setup, protocol: Protocol, refitted: Refitted) -> Developed:
 def assembled(problem: Problem, data: Dataset, members: list[Member], valid: np.ndarray) -> Model:
     """`valid` is their output for the validation rows, which chooses the decision threshold."""
     weights = problem.decision_weights(problem.splits.validation_rows, valid)
-    about = {"target": data.target_name, "hides_rare_rows": True, "has_byte_labels": data.has_byte_labels}
-    return Model(data.schema, members, data.classes, weights, None, problem.scorer.metric.floor, about)
+    about = {
+        "target": data.target_name,
+        "task": data.task,
+        "hides_rare_rows": True,
+        "has_byte_labels": data.has_byte_labels,
+    }
+    floor = None if data.schema.exposure else problem.scorer.metric.floor  # a rate is positive, and stays proportional
+    return Model(data.schema, members, data.classes, weights, None, floor, about)

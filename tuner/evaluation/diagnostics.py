@@ -53,9 +53,9 @@ class Diagnostics:
             self._baselines[name] = setup.pool.submit(baselines.baseline, name, self._folds, hidden, deadline)
 
     def _affordable_baselines(self, deep: bool) -> list[str]:
-        costs, budget, width = self.setup.costs, self.setup.budget, self.data.matrix.shape[1]
+        costs, budget, width = self.setup.costs, self.setup.budget, len(self.setup.problem.columns)
         worker_seconds, sizes = budget.total * self.setup.pool.size, [len(fold.train) for fold in self._folds]
-        linear_params = TYPICAL | {"encoding": "target", "start": "linear", "columns": "screened"}
+        linear_params = TYPICAL | {"encoding": "target", "start": "linear", "columns": "screened", "text": "linear"}
         linear = sum(costs.setup_seconds(linear_params, rows) for rows in sizes) / 2  # it bins nothing
         untuned = sum(baselines.UNTUNED_ROUNDS * costs.round_seconds(TYPICAL, rows) for rows in sizes)
         forest = sum(baselines.FOREST_TREES * rows * math.log2(rows + 1) * width * _PER_FOREST_CELL for rows in sizes)

@@ -20,7 +20,7 @@ _WINDOW_UNITS = 8  # what a few overlapping windows of time are worth, as indepe
 
 def prediction_intervals(protocol: Protocol, ensemble: Ensemble, scored: Scored) -> dict[str, Any] | None:
     problem = protocol.problem
-    if problem.n_classes:
+    if problem.n_classes or problem.is_ranking:
         return None
     validated = problem.splits.validation_rows, problem.scorer.predictions(ensemble.valid())
     rows, predictions = (scored.rows, scored.predictions) if protocol.calibrates_on_scored else validated

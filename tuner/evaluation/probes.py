@@ -15,7 +15,8 @@ def permutation_importance(
 ) -> dict[str, float]:
     """How much the loss rises when a column is shuffled, for a first-fold model on its validation rows."""
     problem, rng = cache.problem, np.random.default_rng(0)
-    rows = rng.permutation(problem.splits.folds[0].valid)[:n_rows]
+    valid = problem.splits.folds[0].valid
+    rows = valid[problem.some_of(valid, n_rows)]
     matrix, repeats = problem.matrix[rows], int(np.clip(n_rows // len(rows), 1, _MOST_REPEATS))
     base, rises = problem.stopping_loss(rows, member.raw_output(matrix)), {}
     for name, places in columns.items():

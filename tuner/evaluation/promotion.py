@@ -150,6 +150,8 @@ def _breach(card: Card, model: Model | None, setup: Setup, data: Dataset) -> str
         return f"was not held monotone in {_listed(broken)}"
     if model is None:
         return "can no longer be loaded"
+    if model.schema.exposure != data.schema.exposure:
+        return f"has {model.schema.exposure!r} as its exposure" if model.schema.exposure else "has no exposure"
     if left_out := [name for name in model.schema.names if not matching_name(name, data.schema.names)]:
         return f"uses {_listed(left_out)}, which this run leaves out"
     megabytes = sum(map(member_bytes, model.all_members)) / 1e6

@@ -6,11 +6,12 @@ import numpy as np
 
 from tuner.data.dataset import Dataset
 from tuner.evaluation.protocols.base import Protocol, Scored
-from tuner.metrics import Weights, confusion, named_metric, ranked_counts
+from tuner.metrics import Weights, confusion, cutoff_of, named_metric, ranked_counts
 from tuner.runtime.model import Model, interval_bounds, to_probabilities
 
 _MOST_BANDS, _LEAST_BAND_ROWS = 40, 5
 _MOST_CLASSES_SHOWN = 30
+_CUTOFFS = (1, 3, 5, 10, 20)
 
 
 def quality(protocol: Protocol, scored: Scored, model: Model) -> dict[str, Any]:
@@ -18,9 +19,18 @@ def quality(protocol: Protocol, scored: Scored, model: Model) -> dict[str, Any]:
     target, weight = data.target[scored.rows], protocol.problem.weights(scored.rows)
     if data.classes:
         return _classification(data, target, weight, scored)
-    predictions = scored.predictions
+    predictions, context = scored.predictions, protocol.problem.context(scored.rows)
+    if protocol.problem.is_ranking:
+        return _ranking(target, predictions, np.asarray(context), cutoff_of(protocol.problem.scorer.metric.name))
     lower, upper = interval_bounds(model.intervals or {}, predictions, 0.9).T
     figures = {name: named_metric(name)(target, predictions, weight) for name in ("mae", "mse", "rmse", "r2")}
+    if data.schema.exposure:
+        figures |= {
+            name: named_metric(name)(target, predictions, weight, context) for name in ("poisson_deviance", "gini")
+        }
+        figures["predicted_over_actual"] = np.average(predictions, weights=weight) / (
+            np.average(target, weights=weight) or np.nan
+        )
     if not protocol.calibrates_on_scored:  # or these are the rows that the intervals were made from
         figures["coverage_of_90_interval"] = float(np.mean((lower <= target) & (target <= upper)))
     # Bands of like predictions, since a report is passed around and a dot a row would publish its target.
@@ -30,6 +40,23 @@ def quality(protocol: Protocol, scored: Scored, model: Model) -> dict[str, Any]:
         "actual": [target[rows].mean() for rows in bands],
         "predicted": [predictions[rows].mean() for rows in bands],
         "spread": [(target - predictions)[rows].std() for rows in bands],
+    }
+
+
+def _ranking(target: np.ndarray, scores: np.ndarray, queries: np.ndarray, cutoff: int) -> dict[str, Any]:
+    cutoffs = sorted({*_CUTOFFS, cutoff})
+    ranked, shuffled = (
+        [named_metric(f"ndcg@{each}")(target, order, None, queries) for each in cutoffs]
+        for order in (scores, 0 * scores)
+    )
+    return {
+        "figures": {f"ndcg_at_{each}": value for each, value in zip(cutoffs, ranked, strict=True)},
+        "cutoff": cutoff,
+        "cutoffs": cutoffs,
+        "ranked": ranked,
+        "shuffled": shuffled,
+        "groups": len(np.unique(queries)),
+        "counted_groups": len(np.unique(queries[target > 0])),
     }
 
 

@@ -44,7 +44,7 @@ def drift_between(shortfalls: list[float]) -> float:
 
 class Jackknife:
     def __init__(self, problem: Problem, rows: np.ndarray, by_time: bool) -> None:
-        self.target, self.weight = problem.target[rows], problem.weights(rows)
+        self.target, self.weight, self.context = problem.target[rows], problem.weights(rows), problem.context(rows)
         groups = pd.factorize(problem.groups[rows])[0]
         self.units = int(groups.max()) + 1
         count = int(np.clip(_SCORED_CELLS // (len(rows) * problem.outputs), _FEWEST_BLOCKS, _MOST_BLOCKS))
@@ -65,12 +65,11 @@ class Jackknife:
     def scores(self, metric: Metric, predictions: np.ndarray) -> np.ndarray:
         """The score on all rows, then without each block in turn, then without each of the user's folds."""
         subsets = [np.arange(len(self.target)), *self._without_blocks, *self._without_folds]
-        return np.array(
-            [
-                metric(self.target[rows], predictions[rows], None if self.weight is None else self.weight[rows])
-                for rows in subsets
-            ]
-        )
+        return np.array([self._score(metric, predictions, rows) for rows in subsets])
+
+    def _score(self, metric: Metric, predictions: np.ndarray, rows: np.ndarray) -> float:
+        weight, context = (None if each is None else each[rows] for each in (self.weight, self.context))
+        return metric(self.target[rows], predictions[rows], weight, context)
 
     def half_width(self, scores: np.ndarray) -> float:
         by_block, by_fold = np.split(scores[1:], [len(self._without_blocks)])

@@ -18,10 +18,11 @@ DERIVED = {
 RECIPE_CHOICES: dict[str, tuple[Any, ...]] = {  # the first is the default
     "encoding": ("native", "target", "pairs"),
     "columns": ("screened", "all"),  # only on wide tables
+    "text": ("linear", "words"),  # only on tables with text
     "start": ("constant", "linear"),
     "derived": ("none", *DERIVED),
 }
-PLAIN_RECIPE = {"encoding": "native", "columns": "all", "start": "constant", "derived": "none"}
+PLAIN_RECIPE = {"encoding": "native", "columns": "all", "text": "words", "start": "constant", "derived": "none"}
 
 
 def has_plain_recipe(params: dict[str, Any]) -> bool:
@@ -40,6 +41,10 @@ def predicts_target(params: dict[str, Any]) -> bool:
 
 def recipe_of(params: dict[str, Any]) -> tuple[str, str, str]:
     return params["encoding"], params["derived"], params.get("columns", "all")
+
+
+def text_method(params: dict[str, Any]) -> str:
+    return params.get("text", PLAIN_RECIPE["text"])
 
 
 def learn_steps(rows: Rows, encoding: str, derived: str, columns: str = "all") -> tuple[list[Any], Rows]:

@@ -12,6 +12,13 @@ INNER_FOLDS = 5
 
 
 @dataclass(frozen=True)
+class Text:
+    width: int  # its columns of codes in the matrix
+    vocabulary: int
+    common_words: int  # that a plain booster gets a column for
+
+
+@dataclass(frozen=True)
 class Rows:
     matrix: np.ndarray
     target: np.ndarray
@@ -22,6 +29,7 @@ class Rows:
     time: np.ndarray | None = None  # if given, nor are they learned from the targets of its own time or later
     time_columns: tuple[int, ...] = ()  # those that count time
     blanked: tuple[int, ...] = ()  # columns set to zero. No feature may read them, since new rows are not blanked
+    texts: tuple[Text, ...] = ()  # whose codes are still the matrix's last columns
 
     @property
     def weights(self) -> np.ndarray:

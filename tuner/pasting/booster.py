@@ -21,10 +21,13 @@ from tuner.pasting.columns import (
     method,
     respellings,
     steps_for,
+    word_steps,
 )
 from tuner.runtime.schema import LARGEST
 from tuner.training.problem import Problem
 from tuner.training.tasks import estimator_settings
+
+_BY_COLUMN = Name("sklearn.compose.make_column_transformer")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Paste:
     estimator: Call
     code: str
     target_lines: list[str]  # that make the user's y ours
+    fitting_lines: list[str]  # how to fit it and predict, if an exposure or groups must be passed
+    native_fitting_lines: list[str]  # the same for the library's bare class
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,14 @@ class PlainBooster:
     def paste(self) -> Paste:
         estimator = self._with_labels(self.on_codes())
         target_lines = self._target_lines()
-        return Paste(self.native_params(), estimator, self._code(estimator, target_lines), target_lines)
+        return Paste(
+            self.native_params(),
+            estimator,
+            self._code(estimator, target_lines),
+            target_lines,
+            self.fitting_lines(argument_prefix(estimator)),
+            self.fitting_lines(""),
+        )
 
     @cached_property
     def _settings(self) -> Params:
@@ -77,11 +89,11 @@ class PlainBooster:
 
     def on_codes(self, settings: Params | None = None) -> Call:
         """Without what labels and thresholds need."""
-        kind, settings = Name(self.library.class_path(bool(self.data.classes))), settings or self.native_params()
+        kind, settings = Name(self.library.class_path(self.data.task)), settings or self.native_params()
         after = self._steps_on_the_matrix()
         if not after and self._is_table_read_as_it_is():
             return kind(**settings)
-        return PIPELINE(*self._column_steps(), *after, kind(**settings | self._categories_by_place()))
+        return PIPELINE(*self._input_steps(), *after, kind(**settings | self._categories_by_place()))
 
     def on_class_codes(self) -> Call:
         """For a target whose labels have been replaced by their places."""
@@ -93,15 +105,29 @@ class PlainBooster:
         headings = [str(held[name].heading) for name in self.data.schema.names]
         has_bad_names = set("".join(headings)) & set(library.bad_name_characters)
         has_twins = len({heading.replace(" ", "_") for heading in headings}) < len(headings)
-        if self.source.has_other_columns or has_bad_names or has_twins:
+        if self.source.has_other_columns or self.data.schema.exposure or has_bad_names or has_twins:
             return False
         return all(is_read_as_it_is(column, held[column.name], library) for column in self.data.schema.columns)
+
+    def _input_steps(self) -> list[Call]:
+        schema, held = self.data.schema, self.source.columns
+        steps = [] if isinstance(held[schema.names[0]].heading, str) else [FUNCTION(Name("pandas.DataFrame"))]
+        texts = [
+            (PIPELINE(*word_steps(held[column.name], text.common_words)), held[column.name].heading)
+            for column, text in zip(schema.texts, self.problem.texts, strict=True)
+        ]
+        if not texts:
+            return [*steps, *self._column_steps()]
+        words = _BY_COLUMN(*texts, sparse_threshold=0)  # in a sparse matrix, XGBoost would take a zero for a blank
+        if not schema.direct_columns:
+            return [*steps, words]
+        return [*steps, Name("sklearn.pipeline.make_union")(PIPELINE(*self._column_steps()), words)]
 
     def _column_steps(self) -> list[Call]:
         """Columns with the same steps share an entry, and are then put back in the table's order."""
         schema = self.data.schema
         entries: dict[int | str, tuple[list[Call], list[int]]] = {}
-        for place, column in enumerate(schema.columns):
+        for place, column in enumerate(schema.direct_columns):
             steps = steps_for(column, self.source.columns[column.name], self.library)
             key = place if column.kind in ("date", "time") else repr(steps)
             entries.setdefault(key, (steps, []))[1].append(place)
@@ -111,18 +137,19 @@ class PlainBooster:
             transformer = PIPELINE(*steps) if len(steps) > 1 else next(iter(steps), "passthrough")
             transformers.append((transformer, headings[0] if isinstance(key, int) else headings))
         ranks = np.argsort([place for _, places in entries.values() for place in places])
-        order = np.argsort(np.argsort(ranks[schema.sources], kind="stable")).tolist()
-        steps = [Name("sklearn.compose.make_column_transformer")(*transformers)]
-        if not isinstance(self.source.columns[schema.names[0]].heading, str):
-            steps.insert(0, FUNCTION(Name("pandas.DataFrame")))
+        order = np.argsort(np.argsort(ranks[schema.sources[: schema.direct_width]], kind="stable")).tolist()
+        steps = [_BY_COLUMN(*transformers)]
         if order != sorted(order):  # the order decides which columns a seed samples
             steps.append(method("take", order, axis=1))
         return steps
 
     def _steps_on_the_matrix(self) -> list[Call]:
-        matrix, library, steps = self.data.matrix, self.library, []
+        matrix, library, steps = self.data.matrix[:, : self.data.schema.direct_width], self.library, []
         largest = np.float32(LARGEST)
-        if np.fmax.reduce(matrix, axis=None) >= largest or np.fmin.reduce(matrix, axis=None) <= -largest:
+        if (
+            np.fmax.reduce(matrix, axis=None, initial=0) >= largest
+            or np.fmin.reduce(matrix, axis=None, initial=0) <= -largest
+        ):
             steps.append(method("clip", -LARGEST, LARGEST))
         if not library.reads_missing and (self.problem.categorical or np.isnan(matrix).any()):
             steps.append(IMPUTER(strategy="constant", fill_value=BELOW_EVERY_VALUE, keep_empty_features=True))
@@ -162,11 +189,48 @@ class PlainBooster:
             lines.append(f"y = y.replace(regex={source(decorations(self.source.target))}).astype(float)")
         return lines
 
+    def fitting_lines(self, prefix: str) -> list[str]:
+        """`prefix` leads an argument of `fit` to the booster. A bare class gets only the `inputs` of X."""
+        inputs = "" if prefix else "[inputs]"
+        if self.data.task == "ranking":
+            group = source(self.source.group)
+            return [
+                f'X = X.sort_values({group}, kind="stable")  # each group\'s rows together, and y in that order',
+                f"model.fit(X{inputs}, y.loc[X.index], {prefix}group=X.groupby({group}, observed=True).size())",
+            ]
+        if name := self.data.schema.exposure:
+            weights = "" if self.source.weight is None else f" * X[{source(self.source.weight)}]"
+            column = self.exposure_of("X", name)
+            return [
+                f"exposure = {column}  # above 0 in training",
+                f"model.fit(X{inputs}, y / exposure, {prefix}sample_weight=exposure{weights})",
+                f"predictions = model.predict(new{inputs}) * {self.exposure_of('new', name)}",
+            ]
+        return []
+
+    def exposure_of(self, rows: str, name: str) -> str:
+        """Code for the exposure of a frame, as numbers."""
+        column, held = self.data.schema.columns[-1], self.source.columns[name]
+        values = f"{rows}[{source(held.heading)}]"
+        if column.kind == "duration":
+            return f"pd.to_timedelta({values}).dt.total_seconds()"
+        if held.is_decorated:
+            values += f".replace(regex={decorations(column)!r})"
+        return values if held.dtype == "number" else f"{values}.astype(float)"
+
     def _code(self, estimator: Call, target_lines: list[str]) -> str:
         lines = list(target_lines)
         if self.source.weight is not None:
             lines.append(f"# Fit it with the weights in {source(self.source.weight)}.")
         lines.append(f"model = {source(estimator, used=len('model = '))}")
+        lines += [f"# {line}" for line in self.fitting_lines(argument_prefix(estimator))]
         needed: list[Any] = [estimator, respellings(self.source.columns[self.data.target_name])]
         needed += [Name("pandas.to_timedelta")] if self.source.target.kind == "duration" else []
         return "\n".join([import_lines(needed), "", *lines])
+
+
+def argument_prefix(estimator: Call) -> str:
+    """What an argument of `fit` needs, to reach the booster."""
+    if estimator.function != PIPELINE:
+        return ""
+    return estimator.args[-1].function.path.rpartition(".")[2].lower() + "__"

@@ -11,6 +11,7 @@ from tuner.runtime.cells import DURATION_SPELLINGS, PADDED_ZERO
 from tuner.runtime.column import Column
 from tuner.runtime.dates import SERIAL
 from tuner.runtime.periods import PERIOD
+from tuner.runtime.words import WORD
 
 PIPELINE = Name("sklearn.pipeline.make_pipeline")
 IMPUTER = Name("sklearn.impute.SimpleImputer")
@@ -82,6 +83,13 @@ def _rescaling(column: Column, library: Library) -> list[Call]:
 def _duration() -> list[Call]:
     steps = [method("astype", "str"), method("replace", regex=DURATION_SPELLINGS)]
     return [*steps, method("apply", Name("pandas.to_timedelta"), errors="coerce"), _IN_SECONDS]
+
+
+def word_steps(held: Held, common_words: int) -> list[Call]:
+    """They take the column as a Series."""
+    steps = [] if held.dtype == "text" else [method("astype", "str")]
+    options = {"token_pattern": WORD, "min_df": MIN_LEVEL_ROWS, "max_features": common_words, "binary": True}
+    return [*steps, method("fillna", ""), Name("sklearn.feature_extraction.text.CountVectorizer")(**options)]
 
 
 def respellings(held: Held) -> dict[Any, Any]:

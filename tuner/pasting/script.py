@@ -8,9 +8,9 @@ import jinja2
 
 from tuner.backends.base import rounded
 from tuner.data.source import PANDAS_MISSING, Held, Source
-from tuner.pasting.booster import PlainBooster
+from tuner.pasting.booster import PlainBooster, argument_prefix
 from tuner.pasting.calls import NAN, Name, import_lines, source
-from tuner.pasting.columns import PIPELINE, decorations
+from tuner.pasting.columns import decorations
 from tuner.runtime.cells import loosely, to_number, to_text
 
 _GUESSING_READERS = ("read_csv", "read_excel")  # which take NA for missing, and 007 for a number
@@ -34,8 +34,9 @@ def training_script(booster: PlainBooster, floor: float | None) -> str:
         if column.kind == "category" and not given.columns[column.name].levels_are_numbers
     }
     options = _reading_options(booster, levels | ({data.target_name: classes} if has_text_labels else {}))
-    model = replace(booster, source=_as_tidied(booster, list(levels), "na_values" in options)).on_class_codes()
-    last_step = model.args[-1].function.path.rpartition(".")[2].lower() if model.function == PIPELINE else None
+    tidied = replace(booster, source=_as_tidied(booster, list(levels), "na_values" in options))
+    model, exposure = tidied.on_class_codes(), data.schema.exposure
+    prefix = argument_prefix(model)
 
     marks: list[Any] = [spelling for spelling, usual in target.respellings if usual is None]
     marks += [] if classes else given.target.missing_numbers
@@ -45,7 +46,7 @@ def training_script(booster: PlainBooster, floor: float | None) -> str:
     needs += [NAN] if spells or classes or marks else []
     return _template().render(
         imports=import_lines(needs),
-        estimator=booster.library.class_path(bool(classes)).rpartition(".")[2],
+        estimator=booster.library.class_path(data.task).rpartition(".")[2],
         target=data.target_name,
         classes=classes,
         has_text_labels=has_text_labels,
@@ -55,12 +56,14 @@ def training_script(booster: PlainBooster, floor: float | None) -> str:
         decorations=decorations(given.target) if target.is_decorated and not has_text_labels else None,
         texts=list(levels),
         spells=spells,
-        columns=None if last_step else data.schema.names,
+        columns=None if prefix else data.schema.names,
         model=model,
         weight=given.weight and to_text(given.weight),
-        weight_argument=f"{last_step}__sample_weight" if last_step else "sample_weight",
+        prefix=prefix,
+        group=to_text(given.group) if data.task == "ranking" else None,
+        exposure=exposure and tidied.exposure_of("rows", exposure),
         decision_weights=[rounded(weight) for weight in weights] if weights and len(set(weights)) > 1 else None,
-        floor=floor,
+        floor=None if exposure else floor,
         reading=Name(f"pandas.{given.reader}")(Name("path"), **options),
     )
 

@@ -14,8 +14,8 @@ from tuner.backends.base import Library, Params
 from tuner.backends.natives import STEPS, object_label
 from tuner.distributions import as_stated
 from tuner.errors import TunerError, did_you_mean
-from tuner.metrics import send_by_value
 from tuner.search.stated import native_key
+from tuner.training.user_metrics import send_by_value
 
 _XGBOOST_RATE = 0.3  # its default, which its class does not show
 _SEPARATOR = "__"

@@ -32,6 +32,7 @@ _VARIED = (
     "encoding",
     "start",
     "derived",
+    "text",
 )
 
 

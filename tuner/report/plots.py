@@ -185,6 +185,13 @@ def unit_curve(axes: Axes, quality: Facts, x: str, y: str) -> None:
     _label(axes, x.replace("_", " "), y)
 
 
+def ranking(axes: Axes, quality: Facts) -> None:
+    for key, label, colour in (("ranked", "champion", BLUE), ("shuffled", "random order", GREY)):
+        axes.plot(quality["cutoffs"], quality[key], color=colour, marker="o", markersize=4, label=label)
+    axes.set(xticks=quality["cutoffs"], ylim=(0, 1.02))
+    _label(axes, "places counted, k", "NDCG@k")
+
+
 def experiment(axes: Axes, facts: Facts, section: str) -> None:
     rows = facts["experiments"][section]
     for key, colour in (("train", GREY), ("validation", BLUE)):
@@ -210,6 +217,8 @@ def _wanted(facts: Facts) -> Iterator[tuple[str, Callable[..., None], tuple[Any,
     if "actual" in quality:
         yield "quality_fit", residuals, (quality, True)
         yield "quality_residuals", residuals, (quality, False)
+    elif "cutoffs" in quality:
+        yield "quality_ranking", ranking, (quality,)
     else:
         yield "quality_roc", unit_curve, (quality, "false_positive_rate", "recall")
         yield "quality_precision_recall", unit_curve, (quality, "recall", "precision")

@@ -13,6 +13,7 @@ import pandas as pd
 from .cells import MISSING_MARKS, TRUTH, loosely, parse_durations, to_hours, to_number, to_text
 from .dates import date_parts, parse_dates, to_days
 from .errors import TunerError
+from .words import word_codes, words_in
 
 Distinct = tuple[np.ndarray, list[str]]
 
@@ -50,13 +51,13 @@ class Column:
     """Fingerprints hash the repr. It leaves out the fields that format 1 lacks, so that stored studies keep theirs."""
 
     name: str
-    kind: str  # number, boolean, category, date, time or duration
-    levels: list[str] = field(default_factory=list)
+    kind: str  # number, boolean, category, date, time, duration or text
+    levels: list[str] = field(default_factory=list)  # of a text, its words
     missing: list[str] = field(default_factory=list)  # further marks that mean "missing"
     decimal: str = "."
     percent: bool = False
     formats: list[str] = field(default_factory=list)
-    parts: list[int] = field(default_factory=lambda: [0])  # which of `date_parts` varied in training
+    parts: list[int] = field(default_factory=lambda: [0])  # which of `date_parts` varied, or the places of words
     # Where 32 bits could not tell the values apart: an offset and a factor or, failing those, values to rank among.
     shift: float = 0.0
     scale: float = field(default=1.0, repr=False)
@@ -64,9 +65,16 @@ class Column:
     # Whether unlisted text takes the code after the last level or, in other kinds, counts as missing.
     pools_rare: bool = field(default=False, repr=False)
     typical: float | None = field(default=None, repr=False)  # stands for a blank, if training met none
+    is_exposure: bool = field(default=False, repr=False)  # predictions are proportional to it
 
     def read(self, values: pd.Series, distinct: Callable[[pd.Series], Distinct] = distinct_texts) -> np.ndarray:
-        """One float a row: the number, the level's code, days since 1970, hours since midnight or seconds."""
+        """One float a row: the number, the level's code, days since 1970, hours since midnight or seconds.
+
+        A text gives a row of its words' codes.
+        """
+        if self.kind == "text":
+            places, texts = distinct(values)
+            return self.coded([words_in(text) for text in texts], places)
         kind = values.dtype.kind
         if self.kind in ("number", "boolean", "duration") and kind in "biuf":
             numbers = (
@@ -84,6 +92,10 @@ class Column:
             places, texts = distinct(values)
             numbers = np.append(self._read_texts(texts), np.nan)[places]
         return self.unmarked(numbers)
+
+    def coded(self, words: list[list[str]], places: np.ndarray) -> np.ndarray:
+        """From the words of each distinct text, and each row's place among those."""
+        return word_codes([*words, []], self._codes, len(self.parts))[places]
 
     def unmarked(self, numbers: np.ndarray) -> np.ndarray:
         """Without the numbers that mean "missing"."""
@@ -163,6 +175,14 @@ class Column:
 
     def features(self, numbers: np.ndarray) -> np.ndarray:
         """The matrix columns made from what `read` returned."""
+        if self.kind == "text":
+            return numbers
+        if self.is_exposure and not (is_valid := np.isfinite(numbers) & (numbers >= 0)).all():
+            wrong = numbers[np.argmin(is_valid)]
+            raise TunerError(
+                f"The exposure {self.name!r} must be 0 or more in every row, and one is "
+                f"{'blank' if np.isnan(wrong) else wrong}. For a rate, give 1."
+            )
         if self.typical is not None:
             numbers = np.where(np.isnan(numbers), self.typical, numbers)
         if self.kind == "date":

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .words import Words
+
 NEIGHBOURS = 32
 _BLOCK_CELLS = 1_000_000  # values held at once, so that they stay in the processor's cache
 
@@ -178,16 +180,20 @@ class Neighbours(Coordinates):
         return [[] for _ in range(2 * self.targets.shape[1] + 2)]
 
 
-STEPS: dict[str, Any] = {step.__name__: step for step in (Lookup, Linear, Arithmetic, Kernel, Neighbours)}
+STEPS: dict[str, Any] = {step.__name__: step for step in (Lookup, Linear, Arithmetic, Kernel, Neighbours, Words)}
 
 
 def widened(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.hstack([matrix, columns.astype(np.float32)])
 
 
+def without_spent(step: Any, matrix: np.ndarray) -> np.ndarray:
+    return np.delete(matrix, step.spent, axis=1) if isinstance(step, Words) else matrix
+
+
 def apply_steps(steps: list[Any], matrix: np.ndarray) -> np.ndarray:
     for step in steps:
-        matrix = widened(matrix, step.apply(matrix))
+        matrix = widened(without_spent(step, matrix), step.apply(matrix))
     return matrix
 
 
@@ -220,6 +226,8 @@ class Features:
         together = np.eye(1, width + 1, width)[0]
         for step in self.steps:
             shares += [np.mean([shares[i] for i in inputs], axis=0) if inputs else together for inputs in step.inputs()]
+            if isinstance(step, Words):
+                del shares[step.spent]
         return np.array(shares)
 
     def start_contributions(self, features: np.ndarray) -> np.ndarray:

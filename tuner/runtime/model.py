@@ -80,7 +80,7 @@ class Model:
         return np.array(self.classes, dtype=object if isinstance(self.classes[0], str) else None)
 
     def predict(self, rows: Any) -> np.ndarray:
-        """Values, or the original labels. `rows` is a DataFrame, an array, a list or a dict."""
+        """Values, the original labels, or scores to rank by. `rows` is a DataFrame, an array, a list or a dict."""
         matrix = self.schema.encode(rows)
         raw = self.raw_from_matrix(matrix)
         return self._values(raw) if self.classes is None else self._labels(matrix, raw)
@@ -109,6 +109,8 @@ class Model:
                 matrix, table["prediction"], lambda model, part: interval_bounds(model.intervals or {}, part, interval)
             )
             table["lower"], table["upper"] = self._values(bounds[:, :1]), bounds[:, 1]
+            if self.schema.exposure:
+                table["lower"] = np.maximum(table["lower"], 0)
         return pd.DataFrame(table)
 
     def raw_output(self, rows: Any) -> np.ndarray:
@@ -173,7 +175,7 @@ class Model:
         width = len(self.schema.sources)
         total = np.zeros(width)
         for member in self.members:
-            gains = (member.booster.gains() @ member.features.ownership(width))[:-1]
+            gains = (member.booster.gains() @ member.ownership(width))[:-1]
             total += member.weight * gains / (gains.sum() or 1)
         return pd.Series(self._by_column(total) / (total.sum() or 1), index=self.schema.names)
 
@@ -198,4 +200,5 @@ class Model:
 
     def _require(self, condition: bool, rule: str) -> None:
         if not condition:
-            raise TunerError(f"{rule}; this is a {'regression' if self.classes is None else 'classification'} model.")
+            kind = "classification" if self.classes else self.about.get("task", "regression")
+            raise TunerError(f"{rule}; this is a {kind} model.")

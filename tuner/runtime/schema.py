@@ -19,7 +19,7 @@ _FEW_ROWS, _FEW_COLUMNS = 2000, 10
 
 @dataclass
 class Schema:
-    columns: list[Column]
+    columns: list[Column]  # texts come after the others, and an exposure comes last
     table_names: list[str]  # the training table's inputs, used or not, for rows that come without names
     table_width: int = 0  # with its target and weights; format 1 did not keep it
 
@@ -45,6 +45,23 @@ class Schema:
     @property
     def categorical(self) -> list[int]:
         return [place for place, source in enumerate(self.sources) if self.columns[source].kind == "category"]
+
+    @property
+    def direct_columns(self) -> list[Column]:
+        """Those that a booster reads as the matrix has them."""
+        return [column for column in self.columns if column.kind != "text" and not column.is_exposure]
+
+    @property
+    def direct_width(self) -> int:
+        return sum(len(column.parts) for column in self.direct_columns)
+
+    @property
+    def texts(self) -> list[Column]:
+        return [column for column in self.columns if column.kind == "text"]
+
+    @property
+    def exposure(self) -> str | None:
+        return self.columns[-1].name if self.columns[-1].is_exposure else None
 
     def encode(self, rows: Any) -> np.ndarray:
         frame = self.as_frame(rows)

@@ -10,8 +10,9 @@ import numpy as np
 from tuner.backends import get_backend
 from tuner.backends.base import Params
 from tuner.data.dataset import Dataset
-from tuner.features.recipes import added_columns, learning_seconds, predicts_target, recipe_of
+from tuner.features.recipes import added_columns, learning_seconds, predicts_target, recipe_of, text_method
 from tuner.features.screening import SCREENED_COLUMNS
+from tuner.features.words import text_columns, text_seconds, texts_of
 from tuner.schedule.budget import Budget
 from tuner.schedule.policy import POLICY
 from tuner.training.trial import Trial
@@ -35,7 +36,7 @@ _SAMPLED_ROWS = 2000
 _PER_FIT, _PER_CELL, _PER_ADDED_CELL, _PER_BINNED_CELL, _PER_LINEAR_CELL = 0.003, 1.5e-8, 6e-8, 4e-8, 2e-8
 _PER_ROUND, _PER_ROW, _PER_BIN = 4e-5, 2e-8, 5e-9
 _BINNED_ROWS, _LINEAR_ROWS = 40_000, 30_000
-_BLANKED_COST = 0.25  # of a column in use
+_BLANKED_COST, _WORD_COST = 0.25, 0.15  # of a column in use
 _FIRST_SETUP_ERROR, _SETUP_MEMORY = 0.8, 0.95  # a cached fold needs no setup, so the correction falls only slowly
 
 # Progress is learning rate × rounds.
@@ -53,10 +54,13 @@ class Costs:
         self.budget = budget
         self.outputs = len(data.classes) if data.classes and len(data.classes) > 2 else 1
         self.n_categories = len(data.schema.categorical)
-        many_levels = any(len(column.levels) > _MANY_LEVELS for column in data.schema.columns)
+        many_levels = any(len(column.levels) > _MANY_LEVELS for column in data.schema.direct_columns)
         self.cheapest_encoding = "target" if many_levels else "native"
         stride = len(data.matrix) // _SAMPLED_ROWS + 1
-        sample = np.sort(data.matrix[::stride], axis=0)
+        direct, self.texts = data.schema.direct_width, texts_of(data.schema, len(data.target))
+        sample = np.sort(data.matrix[::stride, :direct], axis=0)
+        codes = data.matrix[::stride, direct : direct + sum(text.width for text in self.texts)]
+        self.words_a_row = np.count_nonzero(~np.isnan(codes)) / len(codes)
         self.distinct = 1 + (np.diff(sample, axis=0) > 0).sum(axis=0)
         self._errors: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_REMEMBERED))
         self._setup_errors: dict[object, float] = {}
@@ -119,18 +123,23 @@ class Costs:
     def _column_share(self, params: Params) -> float:
         return min(SCREENED_COLUMNS / len(self.distinct), 1) if params.get("columns") == "screened" else 1
 
+    def _added_columns(self, params: Params) -> float:
+        of_texts = text_columns(text_method(params), self.texts, self.outputs)
+        return added_columns(params, self.n_categories, self.outputs) + _WORD_COST * of_texts
+
     def _guessed_setup(self, params: Params, rows: int) -> float:
-        n_columns, added = len(self.distinct), added_columns(params, self.n_categories, self.outputs)
+        n_columns, added = len(self.distinct), self._added_columns(params)
         width = n_columns * (_BLANKED_COST + (1 - _BLANKED_COST) * self._column_share(params)) + added
         seconds = _PER_FIT + rows * (width * _PER_CELL + added * _PER_ADDED_CELL)
         seconds += min(rows, _BINNED_ROWS) * width * _PER_BINNED_CELL
         seconds += learning_seconds(params, rows, n_columns, width, self.outputs)
+        seconds += text_seconds(text_method(params), rows * self.words_a_row, self.outputs)
         if params["start"] != "constant":
             seconds += min(rows, _LINEAR_ROWS) * width * _PER_LINEAR_CELL * math.sqrt(self.outputs)
         return seconds
 
     def _guessed_round(self, params: Params, rows: int) -> float:
-        backend, added = get_backend(params["backend"]), added_columns(params, self.n_categories, self.outputs)
+        backend, added = get_backend(params["backend"]), self._added_columns(params)
         leaves = max(min(_most_leaves(params), rows / params.get("min_samples_leaf", 1) / 2), 2)
         share = params.get("max_features", 1) * self._column_share(params)
         most_bins = min(params.get("max_bins", 0), rows)
@@ -150,8 +159,8 @@ def _tree_strength(params: Params) -> float:
 
 
 def _recipe(params: Params) -> object:
-    return recipe_of(params), params["start"]
+    return recipe_of(params), text_method(params), params["start"]
 
 
 def _kind(params: Params) -> object:
-    return params["start"], params["derived"], params.get("extra_trees", False)
+    return params["start"], params["derived"], params.get("extra_trees", False), text_method(params)

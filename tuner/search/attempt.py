@@ -99,7 +99,9 @@ def _holdout_loss(problem: Problem, valid: np.ndarray, holdout: np.ndarray) -> f
     """At the threshold that the validation rows chose."""
     rows, scorer = problem.splits.holdout, problem.scorer
     predictions = scorer.predictions(holdout, problem.decision_weights(problem.splits.validation_rows, valid))
-    return scorer.metric.as_loss(scorer.metric(problem.target[rows], predictions, problem.weights(rows)))
+    return scorer.metric.as_loss(
+        scorer.metric(problem.target[rows], predictions, problem.weights(rows), problem.context(rows))
+    )
 
 
 def _stopped_by_other_folds(fits: list[Fit]) -> np.ndarray:

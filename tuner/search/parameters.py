@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tuner.config import USUAL_TWEEDIE_POWER
+
 
 @dataclass(frozen=True)
 class Number:
@@ -30,5 +32,5 @@ NUMBERS = {
     "max_bins": Number(255, None, (4, 65_535)),
     "huber_delta": Number(1.35, (0.3, 5), (0.001, 1000), log=True),  # in standard deviations of the target
     "quantile": Number(0.5, (0.4, 0.6), (0.001, 0.999)),
-    "tweedie_power": Number(1.5, (1.1, 1.9), (1.001, 1.999)),
+    "tweedie_power": Number(USUAL_TWEEDIE_POWER, (1.1, 1.9), (1.001, 1.999)),
 }

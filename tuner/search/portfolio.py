@@ -5,11 +5,13 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 from importlib.resources import files
+from itertools import cycle
 
 from tuner.backends import get_backend
 from tuner.backends.base import TREE_PARAMETERS, Params
 from tuner.backends.natives import is_plain, key_of
 from tuner.config import StudyConfig
+from tuner.metrics import RANKING_LOSSES
 from tuner.schedule.costs import Costs
 from tuner.search.space import Space
 
@@ -27,6 +29,13 @@ _FIRST_TRIAL: Params = {
     "min_samples_leaf": 10,
     "max_bins": 63,
 }
+
+
+def _entries(by_task: dict[str, list[Params]], task: str) -> list[Params]:
+    """A ranking borrows the trees and features of a regression, and goes through its own losses in turn."""
+    if task != "ranking":
+        return by_task[task]
+    return [entry | {"loss": loss} for entry, loss in zip(by_task["regression"], cycle(RANKING_LOSSES))]
 
 
 def _grown(entry: Params, n_rows: int) -> Params:
@@ -64,19 +73,20 @@ class Portfolio:
             return cls()
         learned = json.loads(files(__package__).joinpath("portfolio.json").read_bytes())
         full, plain = (
-            [_grown(entry, space.n_rows) for entry in learned[kind][space.task]] for kind in ("full", "plain")
+            [_grown(entry, space.n_rows) for entry in _entries(learned[kind], space.task)] for kind in ("full", "plain")
         )
         full, plain = ([_with_native_names(entry, space) for entry in entries] for entries in (full, plain))
         if is_time_ordered:  # only a linear start carries a trend forward, so even the shortest study tries one
             full.insert(1, full[0] | {"start": "linear"})
-        if space.task != "regression":
+        if space.task in ("binary", "multiclass"):
             full.insert(_OPENING, full[0] | {"loss": "exponential"})
         full = [] if space.only_plain else [space.locate(entry) for entry in full]
         plain = [space.as_plain(each) for each in map(space.locate, plain) if space.proposes_plain(each["backend"])]
 
         if not (full and plain):
             first = full or plain
-        elif space.is_wide or costs.cheapest_encoding != "native":  # a plain booster may be too slow for the only trial
+        elif space.is_wide or space.has_text or costs.cheapest_encoding != "native":
+            # A plain booster may be too slow or too weak for the only trial.
             first = [full[0], plain[0], *full[1:]]
         else:  # the first entries of the two are much alike
             first = [plain[0], *full[1:]]

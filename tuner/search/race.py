@@ -103,8 +103,7 @@ class Race:
         return loss + margin * self._scorer.metric.shortfall(loss)
 
     def _loss(self, places: np.ndarray, raw: np.ndarray) -> float:
-        rows = self.rows[places]
-        return self._scorer.loss(self.problem.target[rows], raw, self.problem.weights(rows))
+        return self.problem.loss(self.rows[places], raw, self._scorer)
 
 
 class RacePruner(optuna.pruners.BasePruner):

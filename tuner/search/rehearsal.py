@@ -14,7 +14,7 @@ from tuner.search.space import Space
 from tuner.training.fitting import Job, fit
 from tuner.training.folds import FoldCache
 from tuner.training.problem import Problem
-from tuner.training.scoring import Scorer
+from tuner.training.scoring import Scorer, usual_metric
 from tuner.training.splits import Fold, Splits
 from tuner.training.stopping import Stopping
 
@@ -49,5 +49,5 @@ def _sample(data: Dataset) -> Problem:
     rows = np.arange(min(len(data.target), _ROWS))
     ends = np.unique(data.target, return_index=True)[1] if data.classes else [data.target.argmax()]
     rows = np.union1d(rows, ends)
-    scorer = Scorer(METRICS["log_loss" if data.classes else "rmse"], len(data.classes or ()))
+    scorer = Scorer(METRICS[usual_metric(data)], len(data.classes or ()))
     return Problem.of(data, scorer, Splits("", "given", [Fold(rows)], rows), seed=0)

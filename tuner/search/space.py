@@ -41,7 +41,7 @@ class Space:
             "backend": tuple(dict.fromkeys(config.backends)),
             "loss": _possible_losses(data),
         }
-        self.is_wide = data.matrix.shape[1] > 2 * SCREENED_COLUMNS
+        self.is_wide, self.has_text = data.schema.direct_width > 2 * SCREENED_COLUMNS, bool(data.schema.texts)
         self._is_relative = scorer.metric.name in _RELATIVE_METRICS
         if not config.backends:
             raise TunerError("`backends` is empty. List at least one, such as lightgbm.")
@@ -63,7 +63,8 @@ class Space:
         self.dimensions["backend"] = CategoricalDistribution(self.backends)
         self.plain_backends = [name for name in self.backends if get_backend(name).library and seeks_plain]
         # Whether the library alone learns this target as well as we do, so that a fit might as well be plain.
-        self._suits_plain = not self._is_relative and (bool(data.classes) or suits_any_library(data.target))
+        learned = data.target if data.exposure is None else data.target / data.exposure
+        self._suits_plain = not self._is_relative and (data.task != "regression" or suits_any_library(learned))
 
         for name in self.stated if config.sampler == "grid" else ():
             if not isinstance(self.dimensions[name], CategoricalDistribution):
@@ -203,15 +204,16 @@ class Space:
         dimensions["derived"] = CategoricalDistribution(
             [derived for derived in self._choices["derived"] if not stores_rows({"derived": derived})]
         )
-        dimensions["loss"] = CategoricalDistribution(
-            [loss for loss in scorer.metric.losses if loss in self._choices["loss"]]
-        )
+        suited = [loss for loss in scorer.metric.losses if loss in self._choices["loss"]]
+        dimensions["loss"] = CategoricalDistribution(suited or self._choices["loss"])
         dimensions |= {name: CategoricalDistribution(steps) for name, steps in _SEARCHED_STEPS.items()}
         if "max_features" in self.stated:  # then that is all the feature sampling that the user expects
             del dimensions["split_features"]
         dimensions["min_samples_leaf"] = IntDistribution(1, min(200, max(self.n_rows // 15, 1)), log=True)
         if not self.is_wide:
             del dimensions["columns"]
+        if not self.has_text:
+            del dimensions["text"]
         if "quantile" in scorer.metric.options:
             dimensions["quantile"] = CategoricalDistribution([scorer.quantile])
         if self._has_categories and self.n_rows >= _FEWEST_ROWS_FOR_LEVELS:
@@ -253,4 +255,5 @@ def _nearest(dimension: FloatDistribution | IntDistribution, value: float) -> fl
 def _possible_losses(data: Dataset) -> tuple[str, ...]:
     lowest = data.target.min()
     allowed = {"any": True, "non_negative": lowest >= 0, "positive": lowest > 0}
-    return tuple(name for name, loss in LOSSES.items() if data.task in loss.tasks and allowed[loss.needs])
+    suited = [loss for loss in LOSSES.values() if data.task in loss.tasks and allowed[loss.needs]]
+    return tuple(loss.name for loss in suited if loss.log_link or not data.schema.exposure)

@@ -33,6 +33,7 @@ _FREE_SETTINGS = {
     "pruner",
     "plain",
 }
+_LATER_SETTINGS = ("exposure", "tweedie_power")  # which format 1 lacks, so that its studies go on at their defaults
 
 
 def _has_adequate_splits(folder: Path, fresh: Splits) -> bool:
@@ -48,6 +49,9 @@ def begin_run(study: StudyFolder, config: StudyConfig, data: Dataset, scorer: Sc
     binding = {key: value for key, value in settings.items() if key not in _FREE_SETTINGS} | {
         "metric": scorer.metric.name
     }
+    for key in _LATER_SETTINGS:
+        if binding[key] == StudyConfig.model_fields[key].default:
+            del binding[key]
     # A user's function may have changed under its old name, which its value on fixed guesses gives away.
     binding["metric_probe"] = f"{scorer.probe(data.target):.9g}"
     if not isinstance(config.cv, int | None):  # a splitter is known by what it does

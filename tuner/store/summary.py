@@ -118,6 +118,14 @@ def _side_by_side(scores: dict[str, dict[str, Any]]) -> str:
     return ("\n" + " " * _LABEL_WIDTH).join(lines)
 
 
+def _also_shown(facts: dict[str, Any]) -> tuple[str, ...]:
+    if "predicted_over_actual" in facts["figures"]:
+        return "gini", "mae"
+    return {"regression": ("mae", "r2"), "ranking": ("ndcg_at_1", "ndcg_at_10")}.get(
+        facts["task"], ("accuracy", "roc_auc")
+    )
+
+
 def summary_text(facts: dict[str, Any]) -> str:
     name, score, quoted = facts["name"], facts["score"], shlex.quote(facts["name"])
     counts = ", ".join(f"{count} {state}" for state, count in facts["trials"].items())
@@ -125,11 +133,7 @@ def summary_text(facts: dict[str, Any]) -> str:
         f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
         for key, value in facts["best_params"].items()
     )
-    also = [
-        key
-        for key in (("mae", "r2") if facts["task"] == "regression" else ("accuracy", "roc_auc"))
-        if key != score["metric"]
-    ]
+    also = [key for key in _also_shown(facts) if key != score["metric"]]
     if facts["version"] is None:
         registry = "not registered yet: MLflow is behind, and `tuner sync` catches it up"
     elif facts["promoted"]:

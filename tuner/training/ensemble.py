@@ -15,6 +15,7 @@ from tuner.training.trial import Trial
 
 _MEMBER_PRICE = 0.0003  # the share of the loss that a member must save, since each slows prediction
 _JUDGED_CELLS = 100_000
+_JUDGED_RANKED_ROWS = 30_000  # each loss sorts them
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,10 @@ def choose_ensemble(
     `places` says where `rows` are among the validation rows, if they are not all of them.
     """
     places = np.arange(len(rows)) if places is None else places
-    stride = len(rows) * problem.outputs // _JUDGED_CELLS + 1
-    rows, outputs = rows[::stride], [np.asarray(trial.valid)[places[::stride]] for trial in trials]
+    judged: Any = slice(None, None, len(rows) * problem.outputs // _JUDGED_CELLS + 1)
+    if problem.is_ranking:
+        judged = problem.some_of(rows, _JUDGED_RANKED_ROWS)
+    rows, outputs = rows[judged], [np.asarray(trial.valid)[places[judged]] for trial in trials]
     picks, total = [0], outputs[0].astype(float)
     losses = [problem.stopping_loss(rows, total)]
     for count in range(2, steps + 1):

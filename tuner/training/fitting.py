@@ -48,9 +48,13 @@ def fit(cache: FoldCache, job: Job) -> Fit:
     task, features, output = make_task(problem, prepared, params, job.threads)
     first_holdout, first_train = len(fold.valid), len(fold.valid) + len(fold.holdout)  # among the watched rows
 
+    def raw_output(rows: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return problem.totals(rows, output(margins))
+
     def judge(margins: np.ndarray) -> tuple[float, float]:
-        train_loss = problem.stopping_loss(prepared.train_sample, output(margins[first_train:]))
-        return train_loss, problem.stopping_loss(fold.valid, output(margins[:first_holdout]))
+        parts = (prepared.train_sample, margins[first_train:]), (fold.valid, margins[:first_holdout])
+        train_loss, valid_loss = (problem.stopping_loss(rows, raw_output(rows, part)) for rows, part in parts)
+        return train_loss, valid_loss
 
     watcher = Watcher(
         job.stopping,
@@ -76,16 +80,20 @@ def fit(cache: FoldCache, job: Job) -> Fit:
     def member() -> Member:
         booster = trees(watcher.best_round)
         if task.is_plain:
-            return Member(Features([], fixed_start(task.start[0] + backend.intercept(booster))), booster, output)
+            return Member(
+                Features(features.steps, fixed_start(task.start[0] + backend.intercept(booster))), booster, output
+            )
         return Member(features, booster, output)
 
     if job.keep_model and watcher.ended != "hopeless" and problem.preprocessing is None:
         result.member = member()
     if len(fold.valid):
-        raw = output(watcher.best_margins)
+        raw = raw_output(np.concatenate([fold.valid, fold.holdout, prepared.train_sample]), watcher.best_margins)
         result.valid, result.holdout = raw[:first_holdout], raw[first_holdout:first_train]
         result.train_loss = problem.loss(prepared.train_sample, raw[first_train:])
-        result.stages = {rounds: output(margins[:first_holdout]) for rounds, margins in watcher.stages.items()}
+        result.stages = {
+            rounds: raw_output(fold.valid, margins[:first_holdout]) for rounds, margins in watcher.stages.items()
+        }
     elif len(fold.holdout):
         result.holdout = member().raw_output(problem.matrix[fold.holdout])
     result.seconds = cache.time_of_day() - started

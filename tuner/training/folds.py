@@ -12,8 +12,9 @@ from scipy import sparse
 
 from tuner.backends.base import Params
 from tuner.backends.natives import STEPS, owned_by
-from tuner.features.recipes import learn_steps, recipe_of
+from tuner.features.recipes import learn_steps, recipe_of, text_method
 from tuner.features.rows import Rows
+from tuner.features.words import without_texts
 from tuner.runtime.features import Linear, apply_steps
 from tuner.training.problem import Problem
 from tuner.training.splits import Fold
@@ -52,44 +53,77 @@ class FoldCache:
         self._prepared: OrderedDict[Any, Prepared] = OrderedDict()
 
     def prepared(self, fold: Fold, params: Params) -> Prepared:
-        recipe = recipe_of(params), json.dumps(owned_by(STEPS, params), sort_keys=True)
+        problem, method = self.problem, text_method(params)
+        if problem.preprocessing is not None:
+            steps = owned_by(STEPS, params)
+            return self._kept(fold, json.dumps(steps, sort_keys=True), lambda: _preprocessed(problem, fold, steps))
+
+        def read() -> Prepared:
+            if problem.texts:  # slow enough to be shared among recipes
+                return self._kept(fold, method, lambda: _read(problem, fold, method))
+            return _read(problem, fold, method)
+
+        recipe = recipe_of(params)
+        return self._kept(fold, (method, recipe), lambda: _widened(problem, read(), fold, recipe))
+
+    def _kept(self, fold: Fold, recipe: Any, make: Callable[[], Prepared]) -> Prepared:
         key, cache = (hash(fold.train.tobytes()), hash(fold.valid.tobytes()), recipe), self._prepared
         if key not in cache:
             while len(cache) >= _CACHE_ENTRIES or sum(each.size for each in cache.values()) > _CACHE_BYTES:
                 cache.popitem(last=False)
-            cache[key] = _prepare(self.problem, fold, params)
+            cache[key] = make()
         cache.move_to_end(key)
         return cache[key]
 
 
-def _prepare(problem: Problem, fold: Fold, params: Params) -> Prepared:
-    rows, unseen = training_rows(problem, fold.train), np.concatenate([fold.valid, fold.holdout])
-    sample = rows.places(min(max(len(fold.valid) // 4, _FEWEST_WATCHED), _MOST_WATCHED))
-    if problem.preprocessing is not None:
-        made = problem.preprocessing.apply(owned_by(STEPS, params), fold.train, np.append(unseen, fold.train[sample]))
-        rows = replace(rows, matrix=made.train, categorical=made.categorical)
-        return Prepared([], rows, made.watched, fold.train, fold.train[sample], made.columns)
-    steps, rows = learn_steps(rows, *recipe_of(params))
+def _watched_places(problem: Problem, fold: Fold) -> np.ndarray:
+    """Among the training rows, for the training loss. A refit watches nothing."""
     if not len(fold.valid):
-        return Prepared(steps, rows, rows.matrix[:0], fold.train, fold.valid, problem.columns)
-    watched = np.vstack([apply_steps(steps, problem.matrix[unseen]), rows.matrix[sample]])
-    return Prepared(steps, rows, watched, fold.train, fold.train[sample], problem.columns)
+        return fold.valid
+    return problem.some_of(fold.train, min(max(len(fold.valid) // 4, _FEWEST_WATCHED), _MOST_WATCHED))
+
+
+def _preprocessed(problem: Problem, fold: Fold, steps: Params) -> Prepared:
+    assert problem.preprocessing is not None
+    sample = fold.train[_watched_places(problem, fold)]
+    made = problem.preprocessing.apply(steps, fold.train, np.concatenate([fold.valid, fold.holdout, sample]))
+    rows = replace(training_rows(problem, fold.train), matrix=made.train, categorical=made.categorical)
+    return Prepared([], rows, made.watched, fold.train, sample, made.columns)
+
+
+def _read(problem: Problem, fold: Fold, method: str) -> Prepared:
+    """With the table's own columns, and those of its texts."""
+    steps, rows = without_texts(training_rows(problem, fold.train), method)
+    unseen, places = (
+        np.append(fold.valid, fold.holdout) if len(fold.valid) else fold.valid,
+        _watched_places(problem, fold),
+    )
+    watched = np.vstack([apply_steps(steps, problem.inputs(unseen)), rows.matrix[places]])
+    return Prepared(steps, rows, watched, fold.train, fold.train[places], problem.columns)
+
+
+def _widened(problem: Problem, read: Prepared, fold: Fold, recipe: tuple[str, str, str]) -> Prepared:
+    steps, rows = learn_steps(read.rows, *recipe)
+    watched = rows.matrix[:0]
+    if len(fold.valid):
+        unseen = read.watched[: len(fold.valid) + len(fold.holdout)]
+        watched = np.vstack([apply_steps(steps, unseen), rows.matrix[_watched_places(problem, fold)]])
+    return Prepared([*read.steps, *steps], rows, watched, read.train, read.train_sample, read.columns)
 
 
 def training_rows(problem: Problem, rows: np.ndarray) -> Rows:
-    target, weight = problem.target[rows], problem.weights(rows)
+    target, weight = problem.to_learn(rows)
     if problem.scorer.metric.name == "mape":  # which is the absolute error, weighted by this
         weight = (1 if weight is None else weight) / np.abs(target)
-    weight = None if weight is None else weight / weight.mean()
-    is_whole = len(rows) == len(problem.target)
     table = Rows(
-        np.asarray(problem.matrix if is_whole else problem.matrix[rows]),
+        problem.inputs(rows),
         target,
-        weight,
+        None if weight is None else weight / weight.mean(),
         problem.groups[rows],
         problem.categorical,
         problem.n_classes,
         None if problem.time is None else problem.time[rows],
         tuple(problem.time_columns),
+        texts=problem.texts,
     )
     return table.without(problem.hidden) if problem.hidden else table

@@ -14,7 +14,8 @@ from sklearn.utils import Tags
 
 from tuner.data.dataset import Dataset
 from tuner.errors import TunerError, one_line
-from tuner.metrics import CLASS_LOSSES, VALUE_LOSSES, Metric, Weights, send_by_value, takes_negatives
+from tuner.metrics import CLASS_LOSSES, VALUE_LOSSES, Metric, Weights
+from tuner.training.user_metrics import send_by_value, takes_negatives
 
 # Ours are much quicker, and a metric is computed at every stage of every fit.
 OUR_NAMES = {
@@ -24,6 +25,7 @@ OUR_NAMES = {
     "neg_mean_absolute_percentage_error": "mape",
     "neg_root_mean_squared_log_error": "rmsle",
     "neg_mean_poisson_deviance": "poisson_deviance",
+    "neg_mean_gamma_deviance": "gamma_deviance",
     "neg_log_loss": "log_loss",
     "neg_brier_score": "brier",
     "matthews_corrcoef": "mcc",

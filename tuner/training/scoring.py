@@ -8,9 +8,13 @@ import numpy as np
 from tuner.config import StudyConfig
 from tuner.data.dataset import Dataset
 from tuner.errors import TunerError
-from tuner.metrics import METRICS, Metric, Weights, imported, named_metric, user_metric
+from tuner.metrics import GINI_OF_CLASSES, METRICS, Metric, Weights, listed_as, named_metric
 from tuner.runtime.model import to_probabilities
 from tuner.training.scorers import OUR_NAMES, is_scorer, scorer_metric
+from tuner.training.user_metrics import imported, user_metric
+
+_READS = {"regression": ("values",), "ranking": ("order",)}
+_OF_NO_MEAN = ("pinball", "rmsle", "mape")
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,10 @@ class Scorer:
             return to_probabilities(raw) * (decision_weights or 1)
         return raw[:, 0] if self.metric.floor is None else np.maximum(raw[:, 0], self.metric.floor)
 
-    def loss(self, target: np.ndarray, raw: np.ndarray, weight: Weights) -> float:
+    def loss(self, target: np.ndarray, raw: np.ndarray, weight: Weights, context: np.ndarray | None = None) -> float:
         """The score turned so that lower is better, at the best decision threshold if the metric has one."""
-        return self.metric.as_loss(
-            self.metric(target, self.predictions(raw, self.best_decision_weights(target, raw, weight)), weight)
-        )
+        predictions = self.predictions(raw, self.best_decision_weights(target, raw, weight))
+        return self.metric.as_loss(self.metric(target, predictions, weight, context))
 
     def probe(self, target: np.ndarray) -> float:
         """The loss of some fixed, poor guesses."""
@@ -74,25 +77,39 @@ def make_scorer(config: StudyConfig, data: Dataset) -> Scorer:
 
 
 def _scorer(config: StudyConfig, data: Dataset) -> Scorer:
-    wanted: Any = config.metric or ("log_loss" if data.classes else "rmse")
+    wanted: Any = config.metric or usual_metric(data)
+    n_classes = len(data.classes or ())
     if isinstance(wanted, str):
         wanted = imported(wanted) if ":" in wanted or "." in wanted else OUR_NAMES.get(wanted, wanted)
+    if data.task == "ranking" and not (isinstance(wanted, str) and listed_as(wanted) == "ndcg"):
+        raise TunerError("A ranking is scored by ndcg, over each group's first 10 places, or by ndcg@K for another K.")
     if not (isinstance(wanted, str) and wanted in METRICS) and is_scorer(wanted):
-        return Scorer(scorer_metric(wanted, data), len(data.classes or ()))
+        return Scorer(scorer_metric(wanted, data), n_classes)
     if not isinstance(wanted, str):
-        return Scorer(
-            user_metric(wanted, data.target, data.weight, data.classes, data.positive), len(data.classes or ())
-        )
-    metric = named_metric(wanted, data.positive, config.quantile)
-    if (metric.reads == "values") != (data.task == "regression"):
-        suitable = [name for name, other in METRICS.items() if (other.reads == "values") == (data.task == "regression")]
-        raise TunerError(f"The metric {wanted} does not suit a {data.task} task. Choose from {', '.join(suitable)}.")
+        return Scorer(user_metric(wanted, data.target, data.weight, data.classes, data.positive), n_classes)
+    metric = named_metric(wanted, data.positive, config.quantile, config.tweedie_power)
+    if wanted == "gini" and data.task == "binary":
+        metric = GINI_OF_CLASSES
+    _check_suits(metric, data)
+    return Scorer(metric, n_classes, config.quantile)
+
+
+def usual_metric(data: Dataset) -> str:
+    if data.schema.exposure:
+        return "poisson_deviance"
+    return {"regression": "rmse", "ranking": "ndcg"}.get(data.task, "log_loss")
+
+
+def _check_suits(metric: Metric, data: Dataset) -> None:
+    name, target, reads = metric.name, data.target_name, _READS.get(data.task, ("probabilities", "labels"))
+    if metric.reads not in reads:
+        suitable = ", ".join(other.name for other in METRICS.values() if other.reads in reads)
+        raise TunerError(f"The metric {name} does not suit a {data.task} task. Choose from {suitable}.")
     if metric.floor is not None and data.target.min() < 0:
-        raise TunerError(
-            f"The metric {wanted} needs a target of 0 or more, and {data.target_name!r} has {data.target.min():g}."
-        )
-    if wanted == "mape" and not data.target.all():
-        raise TunerError(
-            f"The metric mape divides by the target, and {data.target_name!r} has zeros. Use mae or rmsle."
-        )
-    return Scorer(metric, len(data.classes or ()), config.quantile)
+        raise TunerError(f"The metric {name} needs a target of 0 or more, and {target!r} has {data.target.min():g}.")
+    if name == "mape" and not data.target.all():
+        raise TunerError(f"The metric mape divides by the target, and {target!r} has zeros. Use mae or rmsle.")
+    if name == "gamma_deviance" and not data.target.all():
+        raise TunerError(f"The metric {name} needs a positive target, and {target!r} has zeros. Use tweedie_deviance.")
+    if name in _OF_NO_MEAN and data.schema.exposure:
+        raise TunerError(f"With `exposure` the model predicts a mean, which {name} does not ask for. Use a deviance.")

@@ -1,5 +1,6 @@
 """Which rows train, which validate, and which are held out for the score. `evaluation` decides that."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,6 +8,15 @@ import numpy as np
 
 def no_rows() -> np.ndarray:
     return np.array([], int)
+
+
+def sampled_places(length: int, count: int, queries: np.ndarray | None = None, seed: int = 0) -> np.ndarray:
+    """`count` places at random, in order. With each row's query, about as many, of whole queries."""
+    rng = np.random.default_rng(seed)
+    if queries is None:
+        return np.sort(rng.permutation(length)[:count])
+    distinct = np.unique(queries)
+    return np.flatnonzero(np.isin(queries, rng.permutation(distinct)[: math.ceil(len(distinct) * count / length)]))
 
 
 @dataclass(frozen=True)

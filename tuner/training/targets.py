@@ -18,7 +18,7 @@ _MOST_OFFSET = 1000  # in standard deviations
 
 def scaled_target(target: np.ndarray, loss: str, logarithm: bool) -> tuple[np.ndarray, Output]:
     """Scaled to about one, so that thresholds, penalties and 32-bit labels behave alike in any unit."""
-    if LOSSES[loss].estimates == "probability":
+    if LOSSES[loss].estimates in ("probability", "order"):
         return target, Output()
     if LOSSES[loss].log_link:
         mean = float(target.mean()) or 1.0
@@ -56,6 +56,8 @@ def constant_start(target: np.ndarray, weight: np.ndarray | None, n_classes: int
     if n_classes:
         logs = np.log(np.maximum(np.bincount(target, weight, n_classes), 0.5) / len(target))
         value = logs if n_classes > 2 else logs[1] - logs[0]
+    elif LOSSES[loss].estimates == "order":
+        value = 0.0
     elif LOSSES[loss].estimates == "mean":
         mean = np.average(target, weights=weight)
         value = np.log(max(mean, 1e-9)) if LOSSES[loss].log_link else mean

@@ -7,7 +7,9 @@ import numpy as np
 from tuner.backends import get_backend
 from tuner.backends.base import Params, Task
 from tuner.backends.natives import as_passed, has_stated_natives, is_plain
+from tuner.config import USUAL_TWEEDIE_POWER
 from tuner.features.rows import Rows
+from tuner.metrics import run_lengths
 from tuner.runtime.features import Features
 from tuner.runtime.member import Output
 from tuner.training.folds import Prepared
@@ -20,8 +22,6 @@ from tuner.training.targets import (
     scaled_target,
     unscaled_target,
 )
-
-_USUAL_TWEEDIE_POWER = 1.5
 
 
 def make_task(problem: Problem, prepared: Prepared, params: Params, threads: int = 1) -> tuple[Task, Features, Output]:
@@ -51,7 +51,7 @@ def make_task(problem: Problem, prepared: Prepared, params: Params, threads: int
         start=starts[0],
         watched=prepared.watched,
         watched_start=starts[1],
-        monotone=problem.monotone and problem.monotone + [0] * (features.shape[1] - len(problem.monotone)),
+        monotone=problem.monotone and (problem.monotone + [0] * features.shape[1])[: features.shape[1]],
         threads=threads,
         binned=binned,
     )
@@ -65,13 +65,15 @@ def task_without_rows(
     plain, loss, nothing = is_plain(params), params["loss"], np.zeros((0, 0))
     in_own_units = plain or has_stated_natives(params)  # as the library's own parameters are
     as_trained = unscaled_target if in_own_units else scaled_target
-    target, output = as_trained(problem.target[train], loss, problem.scorer.metric.name == "rmsle" and not plain)
-    weight, spread, curvature = problem.weights(train), 1.0, 1.0
+    (target, weight), spread, curvature = problem.to_learn(train), 1.0, 1.0
+    target, output = as_trained(target, loss, problem.scorer.metric.name == "rmsle" and not plain)
     if in_own_units and not problem.n_classes:
         spread = float(target.std()) or 1.0
-        curvature = curvature_of(target, loss, params.get("tweedie_power", _USUAL_TWEEDIE_POWER))
+        curvature = curvature_of(target, loss, params.get("tweedie_power", USUAL_TWEEDIE_POWER))
     if plain and weight is not None:
         weight, curvature = weight * problem.mean_weight, curvature * problem.mean_weight
+    if plain and problem.exposure is not None:
+        curvature *= float(problem.exposure[train].mean())
     own = problem.preprocessing
     if own is not None and own.weight is not None:
         weight, curvature = own.weight[train], curvature * own.weight.mean() / problem.mean_weight
@@ -93,8 +95,9 @@ def task_without_rows(
         curvature=curvature,
         level_ranks=problem.level_ranks,
         pools=problem.pools,
+        query_sizes=run_lengths(problem.groups[train]) if problem.is_ranking else None,
     )
-    return task, output
+    return task, replace(output, is_rate=problem.exposure is not None)
 
 
 def estimator_settings(problem: Problem, params: Params, columns: list[str]) -> Params:

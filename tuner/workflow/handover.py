@@ -23,7 +23,7 @@ from tuner.store import snapshot
 from tuner.store.aliases import current_holder
 from tuner.store.home import Run, StudyFolder
 from tuner.training.problem import Problem
-from tuner.training.scoring import Scorer
+from tuner.training.scoring import Scorer, usual_metric
 
 LEADING_PARAMETERS = ("backend", "loss", "learning_rate", "n_estimators")
 
@@ -98,7 +98,7 @@ def stored_booster(study: StudyFolder, backend: str | None) -> PlainBooster:
 
     folder = study.generation_path(run.generation)
     data = snapshot.load_data(folder)
-    scorer = Scorer(METRICS.get(run.metric["name"], METRICS["rmse"]), len(data.classes or ()))
+    scorer = Scorer(METRICS.get(run.metric["name"], METRICS[usual_metric(data)]), len(data.classes or ()))
     problem = Problem.of(data, scorer, snapshot.load_splits(folder), run.settings["seed"])
     target = Column(data.target_name, "number", missing=run.settings["missing_values"])
     source = data.source or Source.guessed(data.schema.columns, target, run.settings["weight"])

@@ -13,6 +13,7 @@ _PLAIN_SECONDS = 5
 _WARNED_KINDS = {
     "id_column",
     "missing_target",
+    "no_exposure",
     "repeated_groups",
     "score_skipped",
     "shared_with_test",

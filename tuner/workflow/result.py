@@ -56,6 +56,11 @@ def trial_table(folder: StudyFolder, run: Run, trials: list[Trial]) -> pd.DataFr
     return table.reindex(columns=list(dict.fromkeys([*_LEADING, *table.columns])))
 
 
+def _say_how_to_fit(lines: list[str]) -> None:
+    if lines:
+        warn("\n    ".join(["It takes more than fit(X, y):", *lines]))
+
+
 @dataclass(repr=False)
 class Result:
     model: Model  # the champion
@@ -84,7 +89,9 @@ class Result:
 
     def native_params(self, backend: str | None = None) -> dict[str, Any]:
         """Keyword arguments for the library's own class, of that backend's best plain booster or the single model."""
-        return copy.deepcopy(self._paste(backend).native_params)
+        paste = self._paste(backend)
+        _say_how_to_fit(paste.native_fitting_lines)
+        return copy.deepcopy(paste.native_params)
 
     def estimator(self, backend: str | None = None) -> Any:
         """That class with them, unfitted. It is inside stock scikit-learn parts if columns or labels need them."""
@@ -93,6 +100,7 @@ class Result:
             warn(
                 f"The study cleaned its target, which no estimator can. Before fitting: {'; '.join(paste.target_lines)}"
             )
+        _say_how_to_fit(paste.fitting_lines)
         return built(paste.estimator)
 
     def _paste(self, backend: str | None) -> Paste:

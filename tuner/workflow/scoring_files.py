@@ -26,7 +26,7 @@ def scored_batches(
 ) -> Iterator[pd.DataFrame]:
     """Predictions, after the columns named in `carry`."""
     carry = [to_text(name) for name in carry]
-    as_text = [*carry, *(column.name for column in model.schema.columns if column.kind == "category")]
+    as_text = [*carry, *(column.name for column in model.schema.columns if column.kind in ("category", "text"))]
     table, schema = Table(source, reading, model.schema.names, as_text), model.schema
     for number, batch in enumerate(table.batches()):
         carried = [matching_name(name, batch.columns) for name in carry]

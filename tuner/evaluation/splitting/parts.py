@@ -3,6 +3,7 @@
 import numpy as np
 
 from tuner.data.dataset import Dataset
+from tuner.training.splits import sampled_places
 
 Pair = tuple[np.ndarray, np.ndarray]  # training rows, and validation rows
 
@@ -27,7 +28,7 @@ def sample(data: Dataset, rows: np.ndarray, size: int, seed: int) -> np.ndarray:
     size = max(size, TELLING_MINORITY * len(rows) // max(minority(data, rows), 1))
     if size >= len(rows):
         return rows
-    return np.sort(np.random.default_rng(seed).permutation(rows)[:size])
+    return rows[sampled_places(len(rows), size, data.groups[rows] if data.task == "ranking" else None, seed)]
 
 
 def training_sample(data: Dataset, rows: np.ndarray, size: int, seed: int) -> np.ndarray:
