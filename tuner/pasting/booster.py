@@ -195,8 +195,9 @@ class PlainBooster:
         if self.data.task == "ranking":
             group = source(self.source.group)
             return [
-                f'X = X.sort_values({group}, kind="stable")  # each group\'s rows together, and y in that order',
-                f"model.fit(X{inputs}, y.loc[X.index], {prefix}group=X.groupby({group}, observed=True).size())",
+                f"queries = X[{group}].factorize()[0]",
+                'order = np.argsort(queries, kind="stable")  # each group\'s rows together',
+                f"model.fit(X{inputs}.iloc[order], y.iloc[order], {prefix}group=np.bincount(queries))",
             ]
         if name := self.data.schema.exposure:
             weights = "" if self.source.weight is None else f" * X[{source(self.source.weight)}]"
@@ -225,7 +226,9 @@ class PlainBooster:
         lines.append(f"model = {source(estimator, used=len('model = '))}")
         lines += [f"# {line}" for line in self.fitting_lines(argument_prefix(estimator))]
         needed: list[Any] = [estimator, respellings(self.source.columns[self.data.target_name])]
-        needed += [Name("pandas.to_timedelta")] if self.source.target.kind == "duration" else []
+        has_duration = "duration" in (self.source.target.kind, self.data.schema.columns[-1].kind)
+        needed += [Name("pandas.to_timedelta")] if has_duration else []
+        needed += [Name("numpy.argsort")] if self.data.task == "ranking" else []
         return "\n".join([import_lines(needed), "", *lines])
 
 

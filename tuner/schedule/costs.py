@@ -121,7 +121,9 @@ class Costs:
             self._progress[kind].append(progress * _tree_strength(params))
 
     def _column_share(self, params: Params) -> float:
-        return min(SCREENED_COLUMNS / len(self.distinct), 1) if params.get("columns") == "screened" else 1
+        return (
+            SCREENED_COLUMNS / max(len(self.distinct), SCREENED_COLUMNS) if params.get("columns") == "screened" else 1
+        )
 
     def _added_columns(self, params: Params) -> float:
         of_texts = text_columns(text_method(params), self.texts, self.outputs)
