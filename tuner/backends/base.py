@@ -118,6 +118,7 @@ class Backend(ABC):
     unlisted_fractions: ClassVar[tuple[str, ...]] = ()  # parameters whose defaults do not show that they are such
     monotone_losses: ClassVar[tuple[str, ...]] = ()  # the losses under which it keeps monotone constraints
     native_categories: ClassVar[bool] = False  # outside plain fits too
+    skips_zeros: ClassVar[bool] = False  # so that a column of mostly zeros costs it little
     any_start: ClassVar[bool] = True  # False if it can only boost from a constant
     cell_seconds: ClassVar[float]  # a first guess at one tree's cost per row, feature and level of depth
     leaf_seconds: ClassVar[float]  # and per leaf, besides scanning bins

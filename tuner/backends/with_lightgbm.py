@@ -101,7 +101,7 @@ class LightGBM(Backend):
         *("linear_lambda", "tweedie_variance_power", "monotone_penalty", "feature_fraction_bynode", "drop_rate"),
     )
     monotone_losses = ("squared", "huber", "poisson", "gamma", "tweedie", "log_loss", "lambdarank", "xendcg")
-    native_categories = True
+    native_categories = skips_zeros = True
     cell_seconds, leaf_seconds = 0.3e-9, 3e-6
 
     def translated(self, task: Task, params: Params) -> Params:

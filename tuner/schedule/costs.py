@@ -36,7 +36,7 @@ _SAMPLED_ROWS = 2000
 _PER_FIT, _PER_CELL, _PER_ADDED_CELL, _PER_BINNED_CELL, _PER_LINEAR_CELL = 0.003, 1.5e-8, 6e-8, 4e-8, 2e-8
 _PER_ROUND, _PER_ROW, _PER_BIN = 4e-5, 2e-8, 5e-9
 _BINNED_ROWS, _LINEAR_ROWS = 40_000, 30_000
-_BLANKED_COST, _WORD_COST = 0.25, 0.15  # of a column in use
+_BLANKED_COST, _SPARSE_COST = 0.25, 0.2  # of a column in use
 _FIRST_SETUP_ERROR, _SETUP_MEMORY = 0.8, 0.95  # a cached fold needs no setup, so the correction falls only slowly
 
 # Progress is learning rate × rounds.
@@ -125,13 +125,15 @@ class Costs:
             SCREENED_COLUMNS / max(len(self.distinct), SCREENED_COLUMNS) if params.get("columns") == "screened" else 1
         )
 
-    def _added_columns(self, params: Params) -> float:
-        of_texts = text_columns(text_method(params), self.texts, self.outputs)
-        return added_columns(params, self.n_categories, self.outputs) + _WORD_COST * of_texts
+    def _word_columns(self, params: Params) -> float:
+        """As so many ordinary columns."""
+        count = text_columns(text_method(params), self.texts, self.outputs)
+        return count * (_SPARSE_COST if get_backend(params["backend"]).skips_zeros else 1)
 
     def _guessed_setup(self, params: Params, rows: int) -> float:
-        n_columns, added = len(self.distinct), self._added_columns(params)
+        n_columns, added = len(self.distinct), added_columns(params, self.n_categories, self.outputs)
         width = n_columns * (_BLANKED_COST + (1 - _BLANKED_COST) * self._column_share(params)) + added
+        width += self._word_columns(params)
         seconds = _PER_FIT + rows * (width * _PER_CELL + added * _PER_ADDED_CELL)
         seconds += min(rows, _BINNED_ROWS) * width * _PER_BINNED_CELL
         seconds += learning_seconds(params, rows, n_columns, width, self.outputs)
@@ -141,12 +143,12 @@ class Costs:
         return seconds
 
     def _guessed_round(self, params: Params, rows: int) -> float:
-        backend, added = get_backend(params["backend"]), self._added_columns(params)
+        backend, added = get_backend(params["backend"]), added_columns(params, self.n_categories, self.outputs)
         leaves = max(min(_most_leaves(params), rows / params.get("min_samples_leaf", 1) / 2), 2)
         share = params.get("max_features", 1) * self._column_share(params)
         most_bins = min(params.get("max_bins", 0), rows)
         bins = share * (np.minimum(self.distinct, most_bins).sum() + added * most_bins)
-        cells = rows * share * (len(self.distinct) + added) * math.log2(leaves)
+        cells = rows * share * (len(self.distinct) + added + self._word_columns(params)) * math.log2(leaves)
         per_leaf = backend.leaf_seconds + bins * _PER_BIN
         return self.outputs * (_PER_ROUND + rows * _PER_ROW + cells * backend.cell_seconds + leaves * per_leaf)
 

@@ -76,7 +76,9 @@ class Portfolio:
             [_grown(entry, space.n_rows) for entry in _entries(learned[kind], space.task)] for kind in ("full", "plain")
         )
         full, plain = ([_with_native_names(entry, space) for entry in entries] for entries in (full, plain))
-        if is_time_ordered:  # only a linear start carries a trend forward, so even the shortest study tries one
+        if space.has_text:  # trees need many rounds to redraw what the text's linear model says
+            full.insert(0, full[0] | {"start": "linear"})
+        elif is_time_ordered:  # only a linear start carries a trend forward, so even the shortest study tries one
             full.insert(1, full[0] | {"start": "linear"})
         if space.task in ("binary", "multiclass"):
             full.insert(_OPENING, full[0] | {"loss": "exponential"})
