@@ -103,6 +103,12 @@ def test_types_overrule_and_repeated_phrases_stay_levels():
         dataset(frame.assign(x=[f"n{number}" for number in range(700)]), types={"x": "text"})
 
 
+def test_a_text_that_spells_the_label_is_a_suspect():
+    frame = rows().assign(y=lambda frame: frame["y"].map({"yes": "escalated", "no": "solved"}))
+    assert not dataset(frame).suspects
+    assert dataset(frame.assign(message=frame["message"] + " Marked as " + frame["y"])).suspects == ["message"]
+
+
 def test_a_script_without_spaces():
     texts = ["".join(each) for each in RNG.choice(list("好坏快慢大小新旧的是很不了我你他们货"), (700, 9))]
     frame = pd.DataFrame({"x": texts, "y": [text.count("好") + RNG.normal(0, 0.1) for text in texts]})

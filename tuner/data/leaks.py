@@ -6,8 +6,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from tuner.data.column_types import Typed
 from tuner.data.quick_model import QuickModel
+from tuner.runtime.words import words_in
 
 _TELLING = 0.96  # balanced accuracy from one column
+_LABELLED_ROWS = 30
 _USUAL_RANGE = (0.05, 0.95)
 _SWAMPING = 4  # other rows for each of the rare class
 _JOINT_COLUMNS = 5  # the most that are taken for one leak
@@ -43,6 +45,19 @@ def leak_of(typed: Typed, target: np.ndarray, sample: np.ndarray, is_classificat
     if (near or len(rows) < 30) and _is_copy(typed.numbers, target, is_classification or is_category):
         return "copy"
     return "near" if near else None
+
+
+def spells_its_label(typed: Typed, target: np.ndarray, sample: np.ndarray, labels: list[str]) -> bool:
+    """Whether a text names some class in nearly all of its rows and hardly any others, as a closing note would."""
+    levels = [*typed.column.levels, ""]
+    texts = [set(words_in(levels[code])) for code in np.nan_to_num(typed.numbers[sample], nan=-1).astype(int)]
+    for code, label in enumerate(labels):
+        is_of_class, words = target[sample] == code, set(words_in(label))
+        if words and min(is_of_class.sum(), (~is_of_class).sum()) >= _LABELLED_ROWS:
+            is_named = np.array([words <= text for text in texts])
+            if (is_named[is_of_class].mean() + 1 - is_named[~is_of_class].mean()) / 2 >= _TELLING:
+                return True
+    return False
 
 
 def _is_copy(x: np.ndarray, y: np.ndarray, by_level: bool) -> bool:

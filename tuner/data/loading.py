@@ -13,7 +13,7 @@ from tuner.data.entities import columns_within, is_common
 from tuner.data.findings import Finding
 from tuner.data.free_text import as_text, is_free_text
 from tuner.data.identifiers import is_row_id, names_an_identifier
-from tuner.data.leaks import joint_leak, leak_of
+from tuner.data.leaks import joint_leak, leak_of, spells_its_label
 from tuner.data.limits import MIN_ROWS, check_memory
 from tuner.data.quick_model import telling_sample
 from tuner.data.reading import Table
@@ -153,6 +153,9 @@ def load_dataset(config: StudyConfig) -> Dataset:
     is_classification = bool(target.classes)
     sample = telling_sample(y, is_classification)
     leaks = {typed.column.name: leak_of(typed, y, sample, is_classification) for typed in inputs}
+    for typed in inputs if target.classes else []:
+        if typed.column.name in texts and spells_its_label(typed, y, sample, list(map(str, target.classes or []))):
+            leaks[typed.column.name] = leaks[typed.column.name] or "near"
     inputs = build.screened(inputs, leaks, [*keep, *filter(None, [time_name])], texts)
 
     stated = Structure(
