@@ -29,9 +29,10 @@ def frame_of(source: Any) -> pd.DataFrame:
 def with_dtypes(cells: pd.DataFrame, is_verbatim: IsVerbatim) -> pd.DataFrame:
     """As pandas infers them from objects, but a blank turns no whole number into a float."""
     frame = cells.copy(deep=False)
-    for place, (name, values) in enumerate(cells.items()):
-        if values.dtype != object or is_verbatim(name):
+    for place, (name, dtype) in enumerate(cells.dtypes.items()):
+        if not pd.api.types.is_object_dtype(dtype) or is_verbatim(name):
             continue
+        values = cells.iloc[:, place]
         kind = pd.api.types.infer_dtype(values)
         if kind in ("integer", "boolean") and values.hasnans:
             frame.isetitem(place, values.convert_dtypes())

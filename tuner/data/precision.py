@@ -41,7 +41,7 @@ def fitted_to(column: Column, numbers: np.ndarray) -> Column:
 def _scale(values: np.ndarray) -> float:
     """A power of two, which changes no digit. Outliers cannot sway the usual step between values."""
     steps = np.diff(values)
-    spread = np.quantile(steps, 0.5, method="lower") * len(steps)
+    spread = np.sort(steps)[(len(steps) - 1) // 2] * len(steps)
     if _USUAL_SPREADS[0] <= spread <= _USUAL_SPREADS[1] or not np.isfinite(spread):
         return 1.0
     return float(2.0 ** -max(np.round(np.log2(spread)), np.finfo(float).minexp))

@@ -16,6 +16,7 @@ from tuner.runtime.periods import first_day
 FEW_LEVELS = 12
 _SAMPLE = 500
 _DATE_WORDS = {"date", "dated", "datetime", "timestamp", "dob", "dt", "datum", "fecha"}
+_DATE_WORDS |= {"opened", "closed", "created", "updated", "modified", "joined", "born", "expires", "deadline"}
 _COUNTING_WORDS = {"id", "key", "count", "amount", "total", "per", "since"}
 _SHORT_CODE = re.compile(r"\d+ ?[A-Za-z]")
 _HOURS_A_DAY = 24
@@ -100,7 +101,8 @@ def looks_like_dates(texts: list[str]) -> bool:
 def looks_like_serials(name: str, numbers: np.ndarray) -> bool:
     """Whether a column that is named as a date holds a spreadsheet's numbers for dates."""
     words = words_of(name)
-    if not _DATE_WORDS & set(words) or "to" in words[:-1] or set(words) & _COUNTING_WORDS:  # sales_to_date
+    is_named = bool(_DATE_WORDS & set(words)) or (len(words) > 1 and words[-1] in ("at", "on"))
+    if not is_named or "to" in words[:-1] or set(words) & _COUNTING_WORDS:  # sales_to_date
         return False
     numbers = numbers[~np.isnan(numbers)]
     return bool(len(numbers) and not np.isnan(from_serials(numbers)).any() and np.median(numbers) > SERIAL_OF_1970)

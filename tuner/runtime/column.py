@@ -183,13 +183,13 @@ class Column:
                 f"The exposure {self.name!r} must be 0 or more in every row, and one is "
                 f"{'blank' if np.isnan(wrong) else wrong}. For a rate, give 1."
             )
-        if self.typical is not None:
-            numbers = np.where(np.isnan(numbers), self.typical, numbers)
         if self.kind == "date":
             return date_parts(numbers)[:, self.parts]
         if self.knots:
             return np.interp(numbers, self.knots, range(len(self.knots)))[:, None]
-        return ((numbers - self.shift) * self.scale)[:, None]
+        if self.shift or self.scale != 1:
+            numbers = (numbers - self.shift) * self.scale
+        return numbers[:, None]
 
 
 def _number_key(text: str) -> float | None:

@@ -101,7 +101,17 @@ class Schema:
             for column, numbers in zip(self.columns, read_columns, strict=True):
                 matrix[start : start + len(column.parts)] = column.features(numbers).T
                 start += len(column.parts)
+        np.copyto(matrix, self._typical[:, None], where=np.isnan(matrix))
         return np.ascontiguousarray(np.clip(matrix, -LARGEST, LARGEST, out=matrix).T)
+
+    @cached_property
+    def _typical(self) -> np.ndarray:
+        """What stands for a blank in each matrix column."""
+        parts = [
+            np.full(len(each.parts), np.nan) if each.typical is None else each.features(np.array([each.typical]))[0]
+            for each in self.columns
+        ]
+        return np.clip(np.concatenate(parts), -LARGEST, LARGEST).astype(np.float32)
 
     def as_frame(self, rows: Any) -> pd.DataFrame:
         rows = to_frame(rows, flat_is_row=len(self.columns) > 1)
