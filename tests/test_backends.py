@@ -32,7 +32,10 @@ def test_learns_with_missing_values_and_categories(backend, task):
     assert_saved_model_is_the_scored_one(problem, result)
 
 
-@pytest.mark.parametrize(("backend", "loss"), [(name, loss) for name in INSTALLED for loss in get_backend(name).losses])
+@pytest.mark.parametrize(
+    ("backend", "loss"),
+    [(name, loss) for name in INSTALLED for loss in get_backend(name).losses if LOSSES[loss].estimates != "order"],
+)
 def test_every_loss_learns(backend, loss):
     problem, result = fit_once(table(LOSSES[loss].tasks[0]), backend, loss=loss, **SHAPES)
     assert min(result.curve.valid) < 0.85 * result.curve.valid[0]

@@ -58,6 +58,18 @@ def test_outliers_and_sentinels_merge_no_values(backend, spelling):
     assert r2_score(frame["y"], model_of(frame, backend, settings={"keep": ["x"]}).predict(frame)) > 0.95
 
 
+@pytest.mark.parametrize("offset", [10**15, 10**18, 1_700_000_000 * 10**9])
+def test_long_whole_numbers_keep_their_order_in_a_file_too(offset, tmp_path):
+    steps = RNG.integers(1000, size=400)
+    frame = FRAME.assign(x=offset + steps)
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    for source in (frame, tmp_path / "t.csv"):
+        data = dataset(source)
+        assert np.ptp(data.matrix[:, -1] - steps) == 0
+        np.testing.assert_array_equal(data.schema.encode(frame), data.matrix)
+    assert dataset(FRAME.assign(x=RNG.integers(10**15, 10**16, 400).astype(str))).roles["x"] == "left out: a row id"
+
+
 def test_ordinary_numbers_are_left_as_they_are():
     frame = FRAME.assign(
         price=np.exp(10 + 3 * FRAME["a"]), share=np.exp(FRAME["b"]) / 1000, year=RNG.integers(1990, 2020, 400)

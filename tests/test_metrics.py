@@ -22,6 +22,8 @@ THEIRS = {
     "rmsle": sk.root_mean_squared_log_error,
     "pinball": partial(sk.mean_pinball_loss, alpha=0.8),
     "poisson_deviance": sk.mean_poisson_deviance,
+    "gamma_deviance": sk.mean_gamma_deviance,
+    "tweedie_deviance": partial(sk.mean_tweedie_deviance, power=1.5),
     "log_loss": sk.log_loss,
     "brier": sk.brier_score_loss,
     "roc_auc": partial(sk.roc_auc_score, multi_class="ovr"),
@@ -33,7 +35,7 @@ THEIRS = {
 }
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", THEIRS)
 @given(seed=st.integers(0, 10**6), weighted=st.booleans(), classes=st.sampled_from([2, 4]))
 def test_agrees_with_scikit_learn(name, seed, weighted, classes):
     rng, metric = np.random.default_rng(seed), named_metric(name, quantile=0.8)
@@ -52,8 +54,9 @@ def test_agrees_with_scikit_learn(name, seed, weighted, classes):
 @pytest.mark.parametrize("name", METRICS)
 def test_right_answers_have_the_lower_loss(name):
     metric, target = named_metric(name), np.arange(20) % 2
-    right, wrong = (np.eye(2)[t] * 0.8 + 0.1 if metric.reads != "values" else t + 1.0 for t in (target, 1 - target))
-    target = target + 1.0 if metric.reads == "values" else target
+    reads_numbers = metric.reads in ("values", "order")
+    right, wrong = (t + 1.0 if reads_numbers else np.eye(2)[t] * 0.8 + 0.1 for t in (target, 1 - target))
+    target = target + 1.0 if reads_numbers else target
     assert metric.as_loss(metric(target, right)) < metric.as_loss(metric(target, wrong))
 
 

@@ -156,6 +156,8 @@ SPELLED_COLUMNS = {
     "currency codes": _AMOUNTS.map("EUR {:,}".format),
     "decimals": _AMOUNTS.map(lambda value: Decimal(value) / 1000),
     "arrow": (_AMOUNTS / 8).astype("double[pyarrow]"),
+    "long": _AMOUNTS + 10**18,
+    "long as text": (_AMOUNTS + 10**18).astype(str),
     "tiny": _AMOUNTS * 1e-49,
     "two clusters": (_AMOUNTS / 1000).where(_AMOUNTS < 0, _AMOUNTS // 3000 + 4e12),
     "compact": _DAYS.dt.strftime("%Y%m%d").astype(int),

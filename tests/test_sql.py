@@ -102,6 +102,7 @@ def test_a_query_cannot_write(url, query, tmp_path, monkeypatch):
     with pytest.raises(TunerError, match="one SELECT statement"):
         dataset(url, query=query)
     assert len(dataset(url, query=QUERY).target) == 700
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.slow

@@ -109,6 +109,25 @@ def test_a_text_that_spells_the_label_is_a_suspect():
     assert dataset(frame.assign(message=frame["message"] + " Marked as " + frame["y"])).suspects == ["message"]
 
 
+@pytest.mark.parametrize(
+    ("letters", "separator"), [("abcdef", "|"), (["का", "कि", "मी", "मु", "रे", "रो"], " ")], ids=["tags", "Hindi"]
+)
+def test_whole_words_are_found(letters, separator):
+    words = {"".join(each) for each in RNG.choice(list(letters), (60, 3))}
+    frame = table().assign(x=[separator.join(each) for each in RNG.choice(sorted(words), (700, 5))])
+    assert set(dataset(frame).schema.texts[0].levels) == words
+
+
+def test_what_other_columns_explain_is_no_noise_to_a_text():
+    words = np.array(["".join(each) for each in RNG.choice(list("abcdefgh"), (200, 6))])
+    chosen, effects, frame = RNG.integers(200, size=(2, 700, 6)), RNG.normal(size=200), table()
+    parts = effects[chosen].sum(axis=2)
+    frame = frame.assign(first=list(map(" ".join, words[chosen[0]])), second=list(map(" ".join, words[chosen[1]])))
+    problem, _ = problem_of(frame.assign(y=parts.sum(axis=0) + 3 * frame["y"]), keep=["a"])
+    steps, learned = without_texts(training_rows(problem, np.arange(700)), "linear")
+    assert np.corrcoef(learned.matrix[:, int(steps[0].first)], parts[0])[0, 1] > 0.6
+
+
 def test_a_script_without_spaces():
     texts = ["".join(each) for each in RNG.choice(list("好坏快慢大小新旧的是很不了我你他们货"), (700, 9))]
     frame = pd.DataFrame({"x": texts, "y": [text.count("好") + RNG.normal(0, 0.1) for text in texts]})

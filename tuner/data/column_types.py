@@ -89,7 +89,7 @@ class ColumnTyper:
         if forced is None and column.kind == "number" and looks_like_serials(name, numbers):
             column = Column(name, "date", missing=column.missing, formats=[SERIAL])
             numbers = column.read(values, self.distinct)
-        return _finished(column, numbers)
+        return finished(column, numbers)
 
     def pooled(self, typed: Typed, always: bool = False) -> Typed:
         """A column of many levels with its rare ones pooled, so that no model holds their names."""
@@ -253,7 +253,7 @@ def _is_case_sensitive(texts: Iterable[str]) -> bool:
     return sum(spellings[text.lower()] > 1 for text in mixed if text[:1].islower()) >= _CASE_CLASHES
 
 
-def _finished(column: Column, numbers: np.ndarray) -> Typed:
+def finished(column: Column, numbers: np.ndarray) -> Typed:
     if column.kind == "date":
         column.parts = telling_parts(np.unique(numbers[np.isfinite(numbers)]))
     elif column.kind in ("number", "duration"):

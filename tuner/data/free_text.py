@@ -1,6 +1,7 @@
 """Columns of sentences: telling them from ids and categories, and choosing the words that a model may know."""
 
 import math
+import re
 from collections import Counter
 from itertools import chain
 
@@ -41,13 +42,13 @@ def is_free_text(typed: Typed) -> bool:
     are_names = [len(words) <= _LONGEST_NAME and all(word[0].isupper() for word in words) for words in spelled]
     if np.mean(are_names) > _NAMES_SHARE:  # of people or streets
         return False
-    texts_by_word = Counter(word for text in sample for word in set(words_in(text)) if word.isalpha())
+    texts_by_word = Counter(word for text in sample for word in set(words_in(text)) if word[0].isalpha())
     return sum(MIN_LEVEL_ROWS <= n < _NEARLY_EVERY * len(sample) for n in texts_by_word.values()) >= _SHARED_WORDS
 
 
 def _spelled_words(text: str) -> list[str]:
-    """Those between spaces that are no codes."""
-    parts = (part.strip("\"'()[].,;:!?") for part in text.split())
+    """Those between spaces, or in a list of tags, that are no codes."""
+    parts = (part.strip("\"'()[].:!?") for part in re.split(r"[\s|,;]", text))
     return [part for part in parts if part[:1].isalpha() and "@" not in part and not any(map(str.isdigit, part))]
 
 

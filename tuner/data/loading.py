@@ -15,6 +15,7 @@ from tuner.data.free_text import as_text, is_free_text
 from tuner.data.identifiers import is_row_id, names_an_identifier
 from tuner.data.leaks import joint_leak, leak_of, spells_its_label
 from tuner.data.limits import MIN_ROWS, check_memory
+from tuner.data.long_numbers import as_measurement
 from tuner.data.quick_model import telling_sample
 from tuner.data.reading import Table
 from tuner.data.roles import by_query, read_exposure, read_weights
@@ -145,9 +146,7 @@ def load_dataset(config: StudyConfig) -> Dataset:
     build.roles |= {name: "left out: `drop`" for name in drop if name not in build.roles}
     typer = build.typer()
     inputs = [
-        typer.type_of(name, types.get(name))
-        for name in frame
-        if name not in build.roles or (name == group_name and name in keep)
+        _typed(typer, name, types) for name in frame if name not in build.roles or (name == group_name and name in keep)
     ]
     texts = [typed.column.name for typed in inputs if _is_text(typed, types)]
     is_classification = bool(target.classes)
@@ -160,7 +159,7 @@ def load_dataset(config: StudyConfig) -> Dataset:
 
     stated = Structure(
         group=typer.type_of(group_name, "category") if group_name else None,
-        timeline=_timeline(typer.type_of(time_name, types.get(time_name))) if time_name else None,
+        timeline=_timeline(_typed(typer, time_name, types)) if time_name else None,
     )
     has_own_folds = not isinstance(config.cv, int | None)
     survey = Survey(
@@ -236,7 +235,9 @@ def load_dataset(config: StudyConfig) -> Dataset:
 def _usable_rows(build: _Builder, target: Target, weight: np.ndarray | None, exposure: Typed | None) -> np.ndarray:
     name, is_usable = target.column.name, ~np.isnan(target.values)
     if missing := int((~is_usable).sum()):
-        build.note("missing_target", [name], f"{missing:,} rows have no {name!r} and were left out.")
+        marks = build.frame[name][~is_usable].dropna().astype(str).str.strip()
+        shown = next((f", but a mark such as {mark!r}," for mark in marks if mark), "")
+        build.note("missing_target", [name], f"{missing:,} rows have no {name!r}{shown} and were left out.")
     if weight is not None:
         is_usable &= weight > 0
     if exposure is not None and (unexposed := int((is_usable & (exposure.numbers == 0)).sum())):
@@ -245,6 +246,11 @@ def _usable_rows(build: _Builder, target: Target, weight: np.ndarray | None, exp
     _check_rows(int(is_usable.sum()), "With a target and a weight, the table has")
     check_memory(int(is_usable.sum()), build.frame.shape[1] // 2, len(target.classes or "1"))
     return np.flatnonzero(is_usable)
+
+
+def _typed(typer: ColumnTyper, name: str, types: Mapping[str, str]) -> Typed:
+    typed = typer.type_of(name, types.get(name))
+    return typed if name in types else as_measurement(typer, typed)
 
 
 def _is_text(typed: Typed, types: Mapping[str, str]) -> bool:

@@ -67,7 +67,7 @@ def held_as(heading: Any, values: pd.Series, column: Column, numbers: np.ndarray
     sample, is_decorated = np.flatnonzero(~np.isnan(numbers))[:: len(numbers) // _SAMPLED_ROWS + 1], False
     if column.kind in ("number", "boolean"):
         as_they_are = pd.to_numeric(values.iloc[sample].astype(object), errors="coerce").astype(float)
-        is_decorated = not np.allclose(as_they_are, numbers[sample], rtol=1e-6, atol=0)
+        is_decorated = not np.allclose(as_they_are, numbers[sample] + float(column.origin), rtol=1e-6, atol=0)
     if not is_typed and column.kind == "number" and not is_decorated and set(unread) <= PANDAS_MISSING:
         return Held(heading, "number")
     is_iso = column.kind == "date" and values.iloc[sample].astype(str).str.match(_ISO_DATE).any()

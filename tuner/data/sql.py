@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -85,6 +86,8 @@ def _read_only_file(url: sqlalchemy.URL) -> sqlalchemy.URL:
 def _fetched(url: sqlalchemy.URL, query: str) -> Iterator[pd.DataFrame]:
     engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=connection_options(url))
     with engine.connect() as connection:
+        if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
+            driver.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # attaching a file would create it
         if statement := _READ_ONLY.get(engine.dialect.name):
             connection.exec_driver_sql(statement)
         # As the driver's own SQL, in which a colon or a percent sign marks no parameter.
@@ -101,5 +104,5 @@ def _fetched(url: sqlalchemy.URL, query: str) -> Iterator[pd.DataFrame]:
 
 def _remedy(error: sqlalchemy.exc.SQLAlchemyError) -> str:
     if getattr(error, "statement", None):
-        return "`query` must be one SELECT statement, which only reads."
+        return "Correct `query`, which may be any one SELECT statement."
     return f"Check the URL, and the password in it or in {PASSWORD_VARIABLE}."

@@ -48,7 +48,9 @@ def judge(
 
     reached, lowest = best.stopping_loss_at(best.rounds), min(best.curve["valid"])
     lowest_at = best.curve["rounds"][int(np.argmin(best.curve["valid"]))]
-    if reached - lowest > MATERIAL * metric.shortfall(reached) and lowest_at < best.rounds:
+    # A ranking's curve moves in steps, so among folds that stopped early its lowest point is chance.
+    is_telling = metric.reads != "order" or "n_estimators" in best.params
+    if is_telling and reached - lowest > MATERIAL * metric.shortfall(reached) and lowest_at < best.rounds:
         return Verdict(
             "overfit",
             f"Validation error is lowest near round {lowest_at:.0f}, and the model goes on to round {best.rounds}.",

@@ -1,23 +1,27 @@
 """A text's columns for a booster: its commonest words, or a linear model of its terms with the most telling ones."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from tuner.data.limits import MIN_LEVEL_ROWS
-from tuner.features.rows import Rows, Text
-from tuner.features.sparse_ridge import cross_fitted_ridge
-from tuner.runtime.features import widened, without_spent
+from tuner.features.relevance import RELEVANCE_ROWS
+from tuner.features.rows import Rows, Text, standardising
+from tuner.features.screening import association
+from tuner.features.sparse_ridge import Block, cross_fitted_ridge
 from tuner.runtime.schema import Schema
-from tuner.runtime.words import Words, terms_of, tf_idf
+from tuner.runtime.words import FIRST_PAIR, Words, terms_of, tf_idf, unit_rows
 
 _COMMON_WORDS, _FEWEST_COMMON_WORDS, _WORD_CELLS = 300, 30, 30_000_000
 _TELLING_TERMS = 48
 _MOST_TERMS = 60_000
 _MOST_OUTPUTS = 24
 _FEWEST_TELLING_ROWS = 10
+_PAIR_SCALE = 0.4  # most pairs say nothing beyond their words
+_MOST_OTHERS = 16
+_NUMBER_LENGTH, _LEVEL_VALUE = 8, 0.5  # long enough to escape the penalty, and no longer, which would slow the solver
 
 
 def texts_of(schema: Schema, n_rows: int) -> tuple[Text, ...]:
@@ -38,17 +42,21 @@ def text_seconds(method: str, words: float, outputs: int) -> float:
 
 def without_texts(rows: Rows, method: str) -> tuple[list[Words], Rows]:
     """The steps for new rows, and these rows with each text's codes replaced."""
-    first, steps = rows.matrix.shape[1] - sum(text.width for text in rows.texts), []
-    for text in rows.texts:
-        step, columns = (_common_words if method == "words" else _linear_model)(rows, first, text)
-        steps.append(step)
-        rows = replace(rows, matrix=widened(without_spent(step, rows.matrix), columns))
-    return steps, replace(rows, texts=(), blanked=tuple(place for place in rows.blanked if place < first))
+    if not rows.texts:
+        return [], rows
+    first = rows.matrix.shape[1] - sum(text.width for text in rows.texts)
+    direct, *codes = np.split(rows.matrix, first + np.cumsum([0, *(text.width for text in rows.texts[:-1])]), axis=1)
+    others = replace(rows, matrix=direct, texts=(), blanked=tuple(place for place in rows.blanked if place < first))
+    if method == "words":
+        learned = [_common_words(each, first, text) for each, text in zip(codes, rows.texts, strict=True)]
+    else:
+        learned = _linear_model(codes, others)
+    return [step for step, _ in learned], others.widened(np.hstack([columns for _, columns in learned]))
 
 
-def _common_words(rows: Rows, first: int, text: Text) -> tuple[Words, np.ndarray]:
+def _common_words(codes: np.ndarray, first: int, text: Text) -> tuple[Words, np.ndarray]:
     """The very columns that scikit-learn's CountVectorizer makes, ties included."""
-    places, keys = terms_of(rows.matrix[:, first : first + text.width])
+    places, keys = terms_of(codes)
     is_word = (keys >= 0) & (keys < text.vocabulary)
     places, words, _ = tf_idf(places[is_word], keys[is_word], np.ones(text.vocabulary))
     counts = np.bincount(words, minlength=text.vocabulary)
@@ -64,37 +72,70 @@ def _common_words(rows: Rows, first: int, text: Text) -> tuple[Words, np.ndarray
         n_slots=np.array(text.common_words),
     )
     is_common = np.isin(words, common)
-    return step, step.occurrences(places[is_common], np.searchsorted(common, words[is_common]), len(rows.target))
+    return step, step.occurrences(places[is_common], np.searchsorted(common, words[is_common]), len(codes))
 
 
-def _linear_model(rows: Rows, first: int, text: Text) -> tuple[Words, np.ndarray]:
-    places, keys = terms_of(rows.matrix[:, first : first + text.width])
-    terms, keys = pd.factorize(keys, sort=True)
-    counts = np.bincount(tf_idf(places, terms, np.ones(len(keys)))[1], minlength=len(keys))
-    kept = np.sort(np.argsort(-counts, kind="stable")[: min((counts >= MIN_LEVEL_ROWS).sum(), _MOST_TERMS)])
-    renumbered = np.full(len(keys), -1)
-    renumbered[kept] = np.arange(len(kept))
-    terms, n_rows = renumbered[terms], len(rows.target)
-    weights = (1 + np.log((1 + n_rows) / (1 + counts[kept]))).astype(np.float32)
-    places, terms, values = tf_idf(places[terms >= 0], terms[terms >= 0], weights)
+@dataclass(frozen=True)
+class _Terms:
+    keys: np.ndarray
+    counts: np.ndarray  # of the rows that have each
+    weights: np.ndarray
+    design: sparse.csr_array  # rows × terms
 
-    responses = rows.responses()
+    @classmethod
+    def of(cls, codes: np.ndarray) -> _Terms:
+        places, keys = terms_of(codes)
+        terms, keys = pd.factorize(keys)
+        occurrences = sparse.csr_array((np.ones(len(terms), np.float32), (places, terms)), (len(codes), len(keys)))
+        counts = np.bincount(occurrences.indices, minlength=len(keys))
+        kept = np.argsort(-counts, kind="stable")[: min((counts >= MIN_LEVEL_ROWS).sum(), _MOST_TERMS)]
+        kept = kept[np.argsort(keys[kept])]
+        weights = (1 + np.log((1 + len(codes)) / (1 + counts[kept]))).astype(np.float32)
+        design = occurrences[:, kept]
+        places = np.repeat(np.arange(len(codes)), np.diff(design.indptr))
+        design.data = unit_rows(places, design.data * weights[design.indices]).astype(np.float32)
+        return cls(keys[kept], counts[kept], weights, design)
+
+
+def _linear_model(codes: list[np.ndarray], others: Rows) -> list[tuple[Words, np.ndarray]]:
+    """One model of all texts and the other columns, since what those explain would be noise to a text alone."""
+    responses = others.responses()
     responses = responses[:, np.sort(np.argsort(-responses.sum(axis=0), kind="stable")[:_MOST_OUTPUTS])]
-    responses = responses - np.average(responses, axis=0, weights=rows.weight)
-    design = sparse.csr_array((values.astype(np.float32), (places, terms)), shape=(n_rows, len(kept)))
-    coefficients, scores = cross_fitted_ridge(design, responses, rows)
+    responses = responses - np.average(responses, axis=0, weights=others.weight)
+    texts = [_Terms.of(each) for each in codes]
+    blocks = [Block(each.design, np.where(each.keys >= FIRST_PAIR, _PAIR_SCALE, 1)) for each in texts]
+    fits, learned = cross_fitted_ridge(blocks, _design_of(others), responses, others), []
+    for terms, (coefficients, scores), text in zip(texts, fits, codes, strict=True):
+        slots, telling = np.full(len(terms.keys), -1, np.int16), _most_telling(terms.design, responses, terms.counts)
+        slots[telling] = np.arange(len(telling))
+        place = np.array(others.matrix.shape[1]), np.array(text.shape[1])
+        step = Words(*place, terms.keys, terms.weights, coefficients, slots, np.array(len(telling)))
+        learned.append((step, np.hstack([scores, (terms.design[:, telling] > 0).toarray()])))
+    return learned
 
-    slots = np.full(len(kept), -1, np.int16)
-    telling = _most_telling(design, responses, counts[kept])
-    slots[telling] = np.arange(len(telling))
-    step = Words(
-        np.array(first), np.array(text.width), keys[kept], weights, coefficients, slots, np.array(len(telling))
-    )
-    return step, np.hstack([scores, step.occurrences(places, terms, n_rows)])
+
+def _design_of(rows: Rows) -> Block:
+    """The strongest of the other columns: numbers standardised, and a column for each level of a category."""
+    n_rows, usable = len(rows.target), np.union1d(rows.numeric, rows.categorical).astype(int)
+    if len(usable) > _MOST_OTHERS:
+        usable = usable[np.argsort(-association(rows.sample(RELEVANCE_ROWS))[usable])[:_MOST_OTHERS]]
+    numbers = standardising(rows.matrix, np.intersect1d(usable, rows.numeric)).apply(rows.matrix)
+    parts = [sparse.csr_array(numbers * _NUMBER_LENGTH / np.sqrt(n_rows))]
+    for column in np.intersect1d(usable, rows.categorical).astype(int):
+        levels = pd.factorize(rows.matrix[:, column], use_na_sentinel=False)[0]
+        values = np.minimum(_NUMBER_LENGTH / np.sqrt(np.bincount(levels)), _LEVEL_VALUE)[levels]
+        parts.append(sparse.csr_array((values, (np.arange(n_rows), levels))))
+    design = sparse.hstack(parts, "csr", np.float32)
+    return Block(design, np.ones(design.shape[1]))
 
 
 def _most_telling(design: sparse.csr_array, responses: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The terms whose rows stray furthest from the average target, for trees to combine with other columns."""
+    """The terms whose rows stray furthest from the average target, for trees to combine with other columns.
+
+    These very rows chose them, so one that chance could have chosen would be learned as if it were true.
+    """
     spread = counts * (1 - counts / len(responses)) + _FEWEST_TELLING_ROWS
-    strength = (((design > 0).T @ responses) ** 2).sum(axis=1) / spread
-    return np.argsort(-strength, kind="stable")[: min((counts >= _FEWEST_TELLING_ROWS).sum(), _TELLING_TERMS)]
+    variances = responses.var(axis=0) + 1 / len(responses)
+    squared_z = (((design > 0).T @ responses) ** 2 / variances).max(axis=1, initial=0) / spread
+    beyond_chance = (squared_z > 2 * np.log(2 + len(counts) * responses.shape[1])).sum()
+    return np.argsort(-squared_z, kind="stable")[: min(beyond_chance, _TELLING_TERMS)]

@@ -41,7 +41,7 @@ def is_read_as_it_is(column: Column, held: Held, library: Library) -> bool:
         is_readable = held.dtype == "category" or (library.reads_text and held.dtype in ("text", "number"))
         return library.reads_categories and is_readable and not _pooling(column, library)
     is_numeric = column.kind in ("number", "boolean", "duration") and held.dtype in ("number", "nullable")
-    return is_numeric and not _rescaling(column, library)
+    return is_numeric and not column.origin and not _rescaling(column, library)
 
 
 def steps_for(column: Column, held: Held, library: Library) -> list[Call]:
@@ -62,6 +62,8 @@ def steps_for(column: Column, held: Held, library: Library) -> list[Call]:
     if held.dtype in ("text", "object", "category"):
         has_unreadable = held.respellings or held.has_strays
         steps.append(method("apply", Name("pandas.to_numeric"), errors="coerce" if has_unreadable else "raise"))
+    if column.origin:  # while they are still whole numbers
+        steps.append(method("sub", column.origin))
     if held.dtype in ("nullable", "object"):
         steps.append(method("astype", "float"))
     if _marks(column):
@@ -110,7 +112,7 @@ def decorations(column: Column) -> dict[str, str]:
 
 
 def _marks(column: Column) -> list[float]:
-    return column.missing_numbers if column.kind == "number" else []
+    return column.missing_numbers if column.kind == "number" and not column.origin else []
 
 
 def _pooling(column: Column, library: Library) -> dict[str, int]:

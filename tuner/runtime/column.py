@@ -65,6 +65,7 @@ class Column:
     # Whether unlisted text takes the code after the last level or, in other kinds, counts as missing.
     pools_rare: bool = field(default=False, repr=False)
     typical: float | None = field(default=None, repr=False)  # stands for a blank, if training met none
+    origin: int = field(default=0, repr=False)  # taken off whole numbers that are too long even for 64 bits
     is_exposure: bool = field(default=False, repr=False)  # predictions are proportional to it
 
     def read(self, values: pd.Series, distinct: Callable[[pd.Series], Distinct] = distinct_texts) -> np.ndarray:
@@ -76,7 +77,7 @@ class Column:
             places, texts = distinct(values)
             return self.coded([words_in(text) for text in texts], places)
         kind = values.dtype.kind
-        if self.kind in ("number", "boolean", "duration") and kind in "biuf":
+        if self.kind in ("number", "boolean", "duration") and kind in "biuf" and not self.origin:
             numbers = (
                 np.asarray(values.array, dtype=float)
                 if isinstance(values.dtype, np.dtype)
@@ -99,7 +100,7 @@ class Column:
 
     def unmarked(self, numbers: np.ndarray) -> np.ndarray:
         """Without the numbers that mean "missing"."""
-        if self.kind == "number" and self.missing_numbers:
+        if self.kind == "number" and self.missing_numbers and not self.origin:
             return np.where(np.isin(numbers, self.missing_numbers), np.nan, numbers)
         return numbers
 
@@ -138,8 +139,11 @@ class Column:
             return None
         if text.endswith("%") and not self.percent:
             return None  # 85% could stand for 85 or for 0.85
+        if self.origin and text.isdecimal():
+            return int(text) - self.origin
         number = to_number(text, self.decimal)
-        return to_number(text) if number is None else number
+        number = to_number(text) if number is None else number
+        return None if number is None else number - self.origin
 
     def _code(self, text: str) -> float:
         code = self._codes.get(text)

@@ -72,7 +72,11 @@ class Schema:
         if len(frame) < _FEW_ROWS and len(places) > _FEW_COLUMNS:  # making a Series of each would take most of the time
             kinds = [dtype.kind for dtype in frame.dtypes]
             pairs = zip(self.columns, places, strict=True)
-            numeric = [place for column, place in pairs if column.kind == "number" and kinds[place] in "iuf"]
+            numeric = [
+                place
+                for column, place in pairs
+                if column.kind == "number" and kinds[place] in "iuf" and not column.origin
+            ]
             ready = dict(zip(numeric, frame.take(numeric, axis=1).to_numpy(float, na_value=np.nan).T, strict=True))
         for column, place in zip(self.columns, places, strict=True):
             yield column.unmarked(ready[place]) if place in ready else column.read(frame.iloc[:, place])

@@ -8,7 +8,9 @@ from itertools import chain, repeat
 import numpy as np
 
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff"  # Thai, Japanese and Chinese, read a character at a time
-WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"
+# Vowel signs and accents, which `\w` lacks: Latin, Hebrew, Arabic, the scripts of India, Myanmar and Khmer.
+_MARKS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0970-\u0df3\u102b-\u103e\u17b6-\u17d3"
+WORD = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
 UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 FIRST_PAIR = 1 << 24  # the keys of single words are their codes, which lie below it
 _WORD, _ASCII_WORD = re.compile(WORD), re.compile(r"\w+", re.ASCII)
@@ -47,8 +49,11 @@ def tf_idf(rows: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> tuple[np
     """From a row and a term for each occurrence to one entry for each pair, by row. A row's values have length one."""
     cells, counts = np.unique(rows * len(weights) + terms, return_counts=True)
     rows, terms = np.divmod(cells, max(len(weights), 1))
-    values = (1 + np.log(counts)) * weights[terms]
-    return rows, terms, values / np.sqrt(np.bincount(rows, values**2))[rows]
+    return rows, terms, unit_rows(rows, counts * weights[terms].astype(float))
+
+
+def unit_rows(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return values / np.sqrt(np.bincount(rows, values**2))[rows]
 
 
 @dataclass(frozen=True)

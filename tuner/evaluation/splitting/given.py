@@ -11,14 +11,20 @@ from tuner.data.column_types import Typed
 from tuner.data.dataset import GIVEN, VALIDATION, Dataset
 from tuner.data.time_columns import timelines
 from tuner.errors import TunerError, one_line
-from tuner.evaluation.splitting.parts import Pair
+from tuner.evaluation.splitting.parts import Pair, apart
 
 
 def given_folds(data: Dataset, cv: Any) -> list[Pair]:
     """None at all if the folds are ours to make."""
     rows = np.flatnonzero(data.origin == GIVEN)
     if (data.origin == VALIDATION).any():
-        return [(rows, np.flatnonzero(data.origin == VALIDATION))]
+        valid = np.flatnonzero(data.origin == VALIDATION)
+        if data.group_column and not len(apart(data, rows, valid)):
+            raise TunerError(
+                f"Every value of {data.group_column!r} is also in `validation`, so no row is left to train on. If "
+                "they are other groups there, number them apart."
+            )
+        return [(rows, valid)]
     if cv is None or isinstance(cv, int):
         return []
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
