@@ -10,6 +10,7 @@ from support import table, tune
 
 @pytest.mark.parametrize("task", ["regression", "multiclass"])
 @pytest.mark.parametrize("backend", ["lightgbm", "histgb", "xgboost"])
+@pytest.mark.slow
 def test_threads_and_batches_give_each_row_its_own_answer(backend, task):
     space = {"n_estimators": 150, "max_depth": 3, "derived": "neighbours"}
     model = tune(table(task), backends=[backend], trials=1, space=space).model

@@ -36,6 +36,7 @@ def splits_of(result):
 
 @pytest.mark.parametrize(("workers", "rounds"), [(1, 120), (3, 300)], ids=["crawling", "slow"])
 @pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.slow
 def test_every_protocol_keeps_the_budget_and_shows_progress(study, workers, rounds):
     make, settings, protocol = STUDIES[study]
     settings = {"time_budget": 10} | settings
@@ -65,6 +66,7 @@ def test_ctrl_c_before_any_model_leaves_at_once():
 
 @pytest.mark.parametrize("refit_slowdown", [1, 5, 200])
 @pytest.mark.parametrize("study", ["tiny", "random rows", "few groups", "own test"])
+@pytest.mark.slow
 def test_however_the_refit_ends_the_score_is_the_shipped_models(study, refit_slowdown):
     make, settings, _ = STUDIES[study]
     space = {"start": "constant", "derived": "none"}
@@ -76,6 +78,7 @@ def test_however_the_refit_ends_the_score_is_the_shipped_models(study, refit_slo
         assert "not_refitted" in kinds(run.result)
 
 
+@pytest.mark.slow
 def test_a_longer_run_is_not_held_to_a_shorter_ones_sample():
     frame, settings = table(rows=300_000), {"name": unique_name(), "max_rounds": 10, "space": {"derived": "none"}}
     short = splits_of(simulate(frame, 0.05, time_budget=1, **settings).result)
@@ -85,6 +88,7 @@ def test_a_longer_run_is_not_held_to_a_shorter_ones_sample():
     assert len(longer.refit) == len(frame)
 
 
+@pytest.mark.slow
 def test_a_run_of_like_length_goes_on_from_the_last():
     first = simulate(table(rows=3000), 0.01, time_budget=5).result
     second = simulate(table(rows=3000), 0.01, time_budget=6, name=first.name).result

@@ -32,6 +32,7 @@ def test_a_first_model_takes_the_alias_whatever_its_verdict():
 @pytest.mark.parametrize(
     ("feed", "verdict", "why"), [(shuffled, "no_signal", "no signal"), (leaking, "suspect_leak", "'billed'")]
 )
+@pytest.mark.slow
 def test_a_broken_feed_never_displaces_the_champion(feed, verdict, why):
     good = tune(table())
     bad = tune(feed(), name=good.name, max_model_mb=50, monotone={"a": 1})
@@ -41,6 +42,7 @@ def test_a_broken_feed_never_displaces_the_champion(feed, verdict, why):
     assert same_predictions(tuner.load(good.name), good.model)
 
 
+@pytest.mark.slow
 def test_a_suspect_that_is_kept_or_already_accepted_does_not_block():
     name = tune(table()).name
     assert tune(leaking(1), name=name, keep=["BILLED"]).summary["promoted"]
@@ -49,6 +51,7 @@ def test_a_suspect_that_is_kept_or_already_accepted_does_not_block():
 
 
 @pytest.mark.parametrize("handicap", [{"space": WEAK}, {"max_rounds": 3, "space": {"start": "constant"}}])
+@pytest.mark.slow
 def test_on_new_rows_the_old_configuration_is_refitted_if_it_wins(handicap):
     old = tune(table(), max_members=1, space={"start": "constant"})
     later, fresh = (table(rows=900, seed=seed).eval("y = y + 5") for seed in (1, 2))
@@ -80,6 +83,7 @@ def test_a_champion_that_breaks_the_new_settings_is_out(setting, why):
     assert why in new.summary["comparison"]
 
 
+@pytest.mark.slow
 def test_a_champion_within_a_new_limit_stays():
     old = tune(table())
     assert not tune(table(), name=old.name, space=WEAK, max_model_mb=100).summary["promoted"]
@@ -100,6 +104,7 @@ def test_on_the_same_rows_a_better_model_takes_the_alias():
     assert tune(table(), name=poor.name).summary["promoted"]
 
 
+@pytest.mark.slow
 def test_promote_false_registers_and_leaves_the_alias():
     first = tune(table(), promote=False)
     with pytest.raises(TunerError, match="tuner promote"):
@@ -121,6 +126,7 @@ def test_another_quantile_or_task_is_another_problem():
         tune(table("multiclass"), name=tune(table("binary"), trials=1).name)
 
 
+@pytest.mark.slow
 def test_every_command_follows_an_alias_moved_in_mlflow(own_home, tmp_path):
     good = tune(table(), name="orders")
     poor = tune(table(), name="orders", space=POOR)
@@ -136,6 +142,7 @@ def test_every_command_follows_an_alias_moved_in_mlflow(own_home, tmp_path):
         assert tuner.load(reference).about["run"] == 2
 
 
+@pytest.mark.slow
 def test_an_alias_on_a_version_registered_by_hand_is_left_there(tmp_path):
     first = tune(table())
     trial = first.trials.iloc[0]

@@ -156,6 +156,7 @@ def test_every_import_is_declared_and_core_libraries_are_capped():
         assert ",<" in declared[library]
 
 
+@pytest.mark.slow
 def test_trials_are_stored_without_optunas_private_tables(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna.storages._rdb.models", None)
     first = tune(table())

@@ -30,6 +30,7 @@ def baselines_of(result):
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.slow
 def test_noise_has_no_signal(seed):
     noise = np.random.default_rng(seed).integers(2, size=300)
     result = tune(table(rows=300).assign(y=noise), metric="roc_auc", trials=4)
@@ -56,6 +57,7 @@ def test_a_near_copy_stays_and_is_suspect(task):
     assert result.summary["without_suspects"] > result.score.value
 
 
+@pytest.mark.slow
 def test_keep_vouches_for_a_suspect():
     frame = table().assign(cost=lambda rows: rows["y"] + np.random.default_rng(1).normal(0, 0.1, 700))
     assert "`keep`" in tune(frame).summary["reason"]
@@ -195,6 +197,7 @@ def test_verdicts(verdict, space):
     assert tune(table(rows=2000, noise=2), space=space).verdict == verdict
 
 
+@pytest.mark.slow
 def test_a_wide_gap_alone_is_not_overfitting():
     result = tune(table(rows=2000, noise=0.01), space={"max_depth": 12, "min_samples_leaf": 1}, trials=4)
     assert result.summary["figures"]["train_score"] < 0.75 * result.summary["figures"]["validation_score"]

@@ -25,6 +25,7 @@ def test_more_trials_continue_a_study():
     assert tune(table(), trials=10, sampler="random", name=first.name).model_uri == second.model_uri
 
 
+@pytest.mark.slow
 def test_new_rows_start_from_the_earlier_best_and_never_mix_scores():
     first = tune(table(), trials=3, max_members=1)
     second = tune(table(rows=900, seed=1), trials=3, max_members=1, name=first.name)
@@ -35,6 +36,7 @@ def test_new_rows_start_from_the_earlier_best_and_never_mix_scores():
     np.testing.assert_array_equal(tuner.load(first.model_uri).predict(table()), first.model.predict(table()))
 
 
+@pytest.mark.slow
 def test_a_worse_model_becomes_champion_only_by_hand():
     good = tune(table())
     poor = tune(table(), space=POOR, name=good.name)
@@ -55,12 +57,14 @@ def test_new_stopping_settings_do_not_handicap_the_champion(crippling):
     assert not poor.summary["promoted"]
 
 
+@pytest.mark.slow
 def test_candidates_run_as_written_even_beside_a_champion():
     name = tune(table()).name
     result = tune(table(), name=name, candidates=[{"subsample": 1, "l2": 0}, {"subsample": 0.55}])
     assert result.trials["subsample"].tolist() == [1, 0.55]
 
 
+@pytest.mark.slow
 def test_another_table_never_takes_over_a_name():
     target = unique_name()
     frame = table().rename(columns={"y": target})
@@ -80,6 +84,7 @@ def test_a_second_command_on_a_study_is_told_so():
         tune(table(), name=name)
 
 
+@pytest.mark.slow
 def test_loading_follows_an_alias_moved_in_mlflow_without_importing_it():
     good = tune(table())
     poor = tune(table(), space=POOR, name=good.name)
@@ -98,6 +103,7 @@ def test_a_moved_store_is_repaired(own_home, monkeypatch):
     assert not own_home.exists()
 
 
+@pytest.mark.slow
 def test_without_mlflow_nothing_is_lost_and_no_password_is_kept(own_home, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{free_port()}")
     with pytest.warns(tuner.TunerWarning) as warned:

@@ -87,6 +87,7 @@ def test_where_many_entities_are_rare_the_main_model_has_met_new_ones():
     assert 0.85 < share_held(tuner.load(result.name), new) < 0.95
 
 
+@pytest.mark.slow
 def test_a_missing_entity_is_not_a_new_one_where_it_is_common():
     frame = stores(1500)
     frame.loc[::5, "store"], frame.loc[::5, "y"] = None, frame["y"][::5] + 10
@@ -95,6 +96,7 @@ def test_a_missing_entity_is_not_a_new_one_where_it_is_common():
     assert np.mean(guests - new) > 6
 
 
+@pytest.mark.slow
 def test_a_size_limit_counts_the_model_of_new_entities():
     result = tune(stores(), max_model_mb=0.05, trials=4)
     assert sum(len(member.booster.content) for member in result.model.all_members) < 50_000

@@ -277,6 +277,7 @@ def test_the_call_is_in_the_summary_the_report_mlflow_and_the_shell(study):
     assert pickle.loads(pickle.dumps(study)).native_params() == study.native_params()
 
 
+@pytest.mark.slow
 def test_plain_spends_the_whole_study_on_plain_boosters_and_takes_the_alias():
     first = tune(table(), space={"start": ["linear", "constant"]}, trials=3)
     result = tune(table(), name=first.name, space={"start": ["linear", "constant"]}, trials=5, plain=True)

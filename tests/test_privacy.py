@@ -87,6 +87,7 @@ def test_neighbours_are_stored_only_on_request_and_tune_says_so(capsys):
     assert "training rows and their targets" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_champion_with_neighbours_gives_way_when_they_are_no_longer_asked_for():
     first = tune(customers(), space={"derived": "neighbours"}, max_rounds=50)
     second = tune(customers(seed=1), name=first.name, max_rounds=50)

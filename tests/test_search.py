@@ -140,6 +140,7 @@ def test_if_every_trial_fails_the_error_says_why():
         tune(table(), metric=metric)
 
 
+@pytest.mark.slow
 def test_a_crashed_worker_fails_one_trial(tmp_path):
     parent, flag = os.getpid(), tmp_path / "crashed"
 

@@ -67,6 +67,7 @@ def assert_scores_are_scikit_learns(search, X, y, **options):
         (GradientBoostingClassifier(), "binary", "roc_auc"),
     ],
 )
+@pytest.mark.slow
 def test_our_space_around_each_library(booster, task, scoring):
     X, y = split(task)
     search = TunedSearchCV(pipeline(booster), scoring=scoring, **QUICK).fit(X, y)
@@ -172,6 +173,7 @@ def test_an_objective_of_ones_own_with_groups_and_categories(kind):
     assert np.mean(search.predict(X) > y) > 0.65
 
 
+@pytest.mark.slow
 def test_under_a_budget_the_leader_runs_again_at_a_lower_rate():
     clock = SimulatedClock()
     given, (X, y) = Given.of(LGBMRegressor()), split(rows=1500, noise=0.05)

@@ -90,6 +90,7 @@ def test_a_run_after_a_deleted_database_still_meets_the_champion(own_home):
     assert champion_version("orders") == good.summary["version"]
 
 
+@pytest.mark.slow
 def test_sync_rebuilds_deleted_artifacts_and_a_deleted_registered_model(own_home, monkeypatch):
     result = tune(table(), name="orders")
     for lose in (lambda: shutil.rmtree(own_home / "artifacts"), lambda: connect().delete_registered_model("orders")):
@@ -109,6 +110,7 @@ def test_clean_works_after_runs_were_collected(own_home):
     assert not list(own_home.glob("artifacts/orders/*/artifacts/model"))
 
 
+@pytest.mark.slow
 def test_under_a_newer_database_tuning_goes_on_and_says_so(own_home):
     tune(table(), name="orders")
     [(ours,)] = sql(own_home / "mlflow.db", "SELECT version_num FROM alembic_version")

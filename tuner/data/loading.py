@@ -1,19 +1,19 @@
 """From settings to a dataset: read, typed, audited and encoded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from tuner.config import TABLE_SETTINGS, StudyConfig
+from tuner.config import StudyConfig
+from tuner.data.audit import Audit, leaks_in
 from tuner.data.column_types import ColumnTyper, Typed, describe
 from tuner.data.dataset import GIVEN, Dataset
 from tuner.data.entities import columns_within, is_common
-from tuner.data.findings import Finding
 from tuner.data.free_text import as_text, is_free_text
-from tuner.data.identifiers import is_row_id, names_an_identifier
-from tuner.data.leaks import joint_leak, leak_of, spells_its_label
+from tuner.data.identifiers import names_an_identifier
+from tuner.data.joining import read_tables
 from tuner.data.limits import MIN_ROWS, check_memory
 from tuner.data.long_numbers import as_measurement
 from tuner.data.quick_model import telling_sample
@@ -28,17 +28,13 @@ from tuner.errors import TunerError, did_you_mean
 from tuner.runtime.cells import matching_name, to_text
 from tuner.runtime.schema import Schema
 
-_RARE_CLASS_ROWS = 10
-_FEW_ROWS = 100
-
 
 @dataclass
 class _Builder:
     config: StudyConfig
     frame: pd.DataFrame
     separator: str
-    roles: dict[str, str] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
+    audit: Audit
 
     def column(self, name: str, setting: str) -> str:
         found = matching_name(to_text(name), self.frame.columns)
@@ -62,71 +58,20 @@ class _Builder:
         name = self.stated(setting)
         if name is None:
             return None
-        if name in self.roles:
-            raise TunerError(f"Column {name!r} cannot be both the {self.roles[name]} and the {setting}.")
-        self.roles[name] = setting
+        if name in self.audit.roles:
+            raise TunerError(f"Column {name!r} cannot be both the {self.audit.roles[name]} and the {setting}.")
+        self.audit.roles[name] = setting
         return name
 
     def typer(self) -> ColumnTyper:
         marks = [to_text(mark) for mark in self.config.missing_values]
-        return ColumnTyper(self.frame, self.config, self.separator, marks, self.findings)
-
-    def note(self, kind: str, columns: list[str], message: str) -> None:
-        self.findings.append(Finding(kind, columns, message))
-
-    def screened(
-        self, inputs: list[Typed], leaks: dict[str, str | None], keep: list[str], texts: list[str]
-    ) -> list[Typed]:
-        """The inputs without row ids and copies of the target."""
-        for typed in inputs:
-            name = typed.column.name
-            is_copy = leaks[name] == "copy"
-            if name not in keep and (is_copy or (name not in texts and is_row_id(typed))):
-                kind, what = ("target_leak", "a copy of the target") if is_copy else ("id_column", "a row id")
-                self.note(kind, [name], f"{name!r} is {what} and was left out; `keep` overrules that.")
-                self.roles[name] = f"left out: {what}"
-        inputs = [typed for typed in inputs if typed.column.name not in self.roles or typed.column.name in keep]
-        if not inputs:
-            reasons = "; ".join(f"{name!r}: {role}" for name, role in self.roles.items())
-            raise TunerError(f"No column is left to predict from ({reasons}). Add inputs, or name one in `keep`.")
-        return inputs
-
-    def suspects(self, survey: Survey, alone: list[str], keep: list[str]) -> list[str]:
-        """The columns that nearly give the target away, `alone` or together, unless `keep` vouches for them."""
-        sets = [[name] for name in alone]
-        if not alone:
-            sets = [joint_leak(survey.inputs, survey.target, survey.sample, survey.is_classification)]
-        for names in filter(None, sets):
-            listed = ", ".join(map(repr, names))
-            what = f"{listed} nearly gives" if len(names) == 1 else f"Together, {listed} give"
-            if set(names) <= set(keep):
-                self.note("vouched_for", names, f"{what} the target away, and `keep` says that this is no leak.")
-            else:
-                remedy = "`drop` what is not known before the outcome, or vouch for it with `keep`."
-                self.note("target_leak", names, f"{what} the target away. {remedy}")
-        return [name for names in sets for name in names if name not in keep]
-
-    def note_rows(self, target: Target, y: np.ndarray, name: str, copies: int) -> None:
-        if copies:
-            self.note(
-                "duplicate_rows", [], f"{copies:,} rows repeat another exactly. Copies stay on one side of every split."
-            )
-        sizes = np.bincount(y, minlength=len(target.classes)).tolist() if target.classes else []
-        if rare := [
-            f"{label!r} ({size})"
-            for label, size in zip(target.classes or [], sizes, strict=True)
-            if size < _RARE_CLASS_ROWS
-        ]:
-            self.note(
-                "rare_class", [name], f"Too few rows to learn or judge these classes well: {', '.join(rare[:10])}."
-            )
-        if len(y) < _FEW_ROWS:
-            self.note("few_rows", [], f"{len(y)} rows can tell little: read the score's interval, not its value.")
+        return ColumnTyper(self.frame, self.config, self.separator, marks, self.audit.findings)
 
 
 def load_dataset(config: StudyConfig) -> Dataset:
-    frame, origin, table = _read_tables(config)
-    build = _Builder(config, frame, table.separator, findings=table.findings)
+    frame, origin, table = read_tables(config)
+    audit = Audit(table.findings)
+    build = _Builder(config, frame, table.separator, audit)
     target_name = build.named("target") or ""
     weight_name, group_name, exposure_name = (build.named(role) for role in ("weight", "group", "exposure"))
     time_name = build.stated("time_column")
@@ -143,19 +88,16 @@ def load_dataset(config: StudyConfig) -> Dataset:
     exposures = [Typed(exposure.column, exposure.numbers[usable])] if exposure else []
     y = target.values[usable].astype(int if target.classes else float)
 
-    build.roles |= {name: "left out: `drop`" for name in drop if name not in build.roles}
+    audit.roles |= {name: "left out: `drop`" for name in drop if name not in audit.roles}
     typer = build.typer()
     inputs = [
-        _typed(typer, name, types) for name in frame if name not in build.roles or (name == group_name and name in keep)
+        _typed(typer, name, types) for name in frame if name not in audit.roles or (name == group_name and name in keep)
     ]
     texts = [typed.column.name for typed in inputs if _is_text(typed, types)]
     is_classification = bool(target.classes)
     sample = telling_sample(y, is_classification)
-    leaks = {typed.column.name: leak_of(typed, y, sample, is_classification) for typed in inputs}
-    for typed in inputs if target.classes else []:
-        if typed.column.name in texts and spells_its_label(typed, y, sample, list(map(str, target.classes or []))):
-            leaks[typed.column.name] = leaks[typed.column.name] or "near"
-    inputs = build.screened(inputs, leaks, [*keep, *filter(None, [time_name])], texts)
+    leaks = leaks_in(inputs, texts, target, y, sample)
+    inputs = audit.screened(inputs, leaks, [*keep, *filter(None, [time_name])], texts)
 
     stated = Structure(
         group=typer.type_of(group_name, "category") if group_name else None,
@@ -169,36 +111,21 @@ def load_dataset(config: StudyConfig) -> Dataset:
     found = survey.completed(stated, seeks_time=config.time_column is None, seeks_entities=seeks_entities)
     as_numbers = [name for name, kind in types.items() if kind != "category"] + build.columns("monotone") + texts
     found = replace(found, entities=tuple(typed for typed in found.entities if typed.column.name not in as_numbers))
-    build.findings += findings_about(found, stated)
+    audit.findings += findings_about(found, stated)
     inputs, keys = _with_entities(build, found, inputs, keep), survey.keys
     if len(inputs) < len(survey.inputs):
         keys = _keys([*inputs, *exposures], target, y)
-    build.note_rows(target, y, target_name, len(keys) - len(pd.unique(keys)))
+    audit.note_rows(target, y, target_name, len(keys) - len(pd.unique(keys)))
     if found.group:
         keys = grouped_keys(keys, found.group)
 
     # What a trend or a lasting entity tells is no leak, since later rows are what is scored.
     explained = [found.timeline.name, *(typed.column.name for typed in found.entities)] if found.timeline else []
     alone = [typed.column.name for typed in inputs if leaks[typed.column.name] and typed.column.name not in explained]
-    suspects = build.suspects(replace(survey, inputs=inputs), alone, keep)
+    suspects = audit.suspects(replace(survey, inputs=inputs), alone, keep)
     entities = {entity.column.name: columns_within(entity, inputs) for entity in found.entities}
-    # Without a pool a new level counts as missing, which says something else where many rows have no entity.
-    often_missing = [typed.column.name for typed in found.entities if is_common(np.isnan(typed.numbers))]
-    # Pooled only now, since the audit and the keys tell rare levels apart.
-    inputs = [
-        *(
-            typer.pooled(each, always=each.column.name in often_missing)
-            for each in inputs
-            if each.column.name not in texts
-        ),
-        *(
-            as_text(name, *typer.distinct(build.frame[name]))
-            for name in texts
-            if name not in build.roles or name in keep
-        ),
-        *exposures,
-    ]
-    build.roles |= {typed.column.name: describe(typed.column) for typed in inputs}
+    inputs = [*_as_models_read_them(typer, inputs, texts, found), *exposures]
+    audit.roles |= {typed.column.name: describe(typed.column) for typed in inputs}
 
     table_names = [name for name in frame if name not in (target_name, weight_name)]
     schema = Schema([typed.column for typed in inputs], table_names, frame.shape[1])
@@ -220,8 +147,8 @@ def load_dataset(config: StudyConfig) -> Dataset:
         group_column=found.group.column.name if found.group else None,
         monotone=_directions(wanted_directions, schema, target.task, positive),
         suspects=suspects,
-        roles={name: build.roles[name] for name in frame},
-        findings=build.findings,
+        roles={name: audit.roles[name] for name in frame},
+        findings=audit.findings,
         time_column=found.timeline.name if found.timeline else None,
         time_cycle=found.timeline.cycle if found.timeline else None,
         entities=entities,
@@ -237,11 +164,13 @@ def _usable_rows(build: _Builder, target: Target, weight: np.ndarray | None, exp
     if missing := int((~is_usable).sum()):
         marks = build.frame[name][~is_usable].dropna().astype(str).str.strip()
         shown = next((f", but a mark such as {mark!r}," for mark in marks if mark), "")
-        build.note("missing_target", [name], f"{missing:,} rows have no {name!r}{shown} and were left out.")
+        build.audit.note("missing_target", [name], f"{missing:,} rows have no {name!r}{shown} and were left out.")
     if weight is not None:
         is_usable &= weight > 0
     if exposure is not None and (unexposed := int((is_usable & (exposure.numbers == 0)).sum())):
-        build.note("no_exposure", [exposure.column.name], f"{unexposed:,} rows have no exposure and were left out.")
+        build.audit.note(
+            "no_exposure", [exposure.column.name], f"{unexposed:,} rows have no exposure and were left out."
+        )
         is_usable &= exposure.numbers > 0
     _check_rows(int(is_usable.sum()), "With a target and a weight, the table has")
     check_memory(int(is_usable.sum()), build.frame.shape[1] // 2, len(target.classes or "1"))
@@ -256,6 +185,20 @@ def _typed(typer: ColumnTyper, name: str, types: Mapping[str, str]) -> Typed:
 def _is_text(typed: Typed, types: Mapping[str, str]) -> bool:
     stated = types.get(typed.column.name)
     return stated == "text" or (stated is None and is_free_text(typed))
+
+
+def _as_models_read_them(typer: ColumnTyper, inputs: list[Typed], texts: list[str], found: Structure) -> list[Typed]:
+    """With rare levels pooled and texts as words, which had to wait since the audit tells rare values apart."""
+    # Without a pool a new level counts as missing, which says something else where many rows have no entity.
+    often_missing = [typed.column.name for typed in found.entities if is_common(np.isnan(typed.numbers))]
+    direct, worded = [], []
+    for typed in inputs:
+        name = typed.column.name
+        if name in texts:
+            worded.append(as_text(name, *typer.distinct(typer.frame[name])))
+        else:
+            direct.append(typer.pooled(typed, always=name in often_missing))
+    return direct + worded
 
 
 def _source(
@@ -297,33 +240,13 @@ def _with_entities(build: _Builder, found: Structure, inputs: list[Typed], keep:
     if found.group:
         column = found.group.column
         if column.name not in keep and (column.kind == "category" or names_an_identifier(column.name)):
-            build.roles[column.name] = "group"
+            build.audit.roles[column.name] = "group"
     entities = [typed.column.name for typed in found.entities]
     return [
         build.typer().type_of(typed.column.name, "category") if typed.column.name in entities else typed
         for typed in inputs
-        if build.roles.get(typed.column.name) != "group" or typed.column.name in keep
+        if build.audit.roles.get(typed.column.name) != "group" or typed.column.name in keep
     ]
-
-
-def _read_tables(config: StudyConfig) -> tuple[pd.DataFrame, np.ndarray, Table]:
-    verbatim = [to_text(name) for name, kind in config.types.items() if kind in ("category", "text")]
-    sources = {origin: getattr(config, setting) for origin, setting in enumerate(TABLE_SETTINGS)}
-    tables = {
-        origin: Table(source, config, [to_text(config.target)], verbatim)
-        for origin, source in sources.items()
-        if source is not None
-    }
-    frames = {origin: table.read() for origin, table in tables.items()}
-    for origin, frame in frames.items():
-        absent = [name for name in frames[GIVEN] if name not in frame and name not in config.drop]
-        if absent or (origin != GIVEN and frame.empty):
-            raise TunerError(
-                f"The {TABLE_SETTINGS[origin]} table needs rows, and the training table's columns; it lacks "
-                f"{absent or 'rows'}."
-            )
-    joined = pd.concat(frames.values(), ignore_index=True)[frames[GIVEN].columns] if len(frames) > 1 else frames[GIVEN]
-    return joined, np.repeat(np.array(list(frames), np.int8), [len(frame) for frame in frames.values()]), tables[GIVEN]
 
 
 def _check_rows(count: int, subject: str) -> None:
