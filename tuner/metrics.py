@@ -76,8 +76,11 @@ def _gamma_deviance(y: Array, p: Array, w: Weights) -> float:
 
 
 def _tweedie_deviance(y: Array, p: Array, w: Weights, power: float) -> float:
-    first, second = 1 - power, 2 - power
-    return 2 * _mean(y**second / (first * second) - y * p**first / first + p**second / second, w)
+    lower, upper = 1 - power, 2 - power
+    of_target: Array = np.power(y, upper) / (lower * upper)
+    of_both: Array = y * np.power(p, lower) / lower
+    of_prediction: Array = np.power(p, upper) / upper
+    return 2 * _mean(of_target - of_both + of_prediction, w)
 
 
 def _gini(y: Array, p: Array, w: Weights, exposure: Array | None) -> float:
@@ -104,19 +107,31 @@ def _ndcg(y: Array, p: Array, w: Weights, queries: Array | None, cutoff: int) ->
     sizes = np.array([len(y)]) if queries is None else run_lengths(queries)
     query = np.repeat(np.arange(len(sizes)), sizes)
     places = np.arange(len(y)) - (np.cumsum(sizes) - sizes)[query]
-    discounts = np.where(places < cutoff, 1 / np.log2(places + 2), 0)
+    discounts: Array = np.where(places < cutoff, 1 / np.log2(places + 2), 0)
     # One sort orders all queries, since a row's key lies between its query's number and the next.
-    keys = query + (p.max() - p.astype(float)) / (2 * np.ptp(p) or 1)
+    highest, spread = float(p.max()), float(np.ptp(p)) or 1.0
+    keys: Array = query + (highest - p.astype(float)) / (2 * spread)
     order = np.argsort(keys)
     ties = np.cumsum(np.diff(keys[order], prepend=keys.min()) > 0)
-    gains = (np.bincount(ties, y[order]) / np.bincount(ties))[ties]
-    offsets = query * (y.max() + 1)
-    reached, ideal = (np.bincount(query, each * discounts) for each in (gains, offsets - np.sort(offsets - y)))
-    return float(np.mean(reached[ideal > 0] / ideal[ideal > 0])) if ideal.any() else 0.0
+    gains: Array = (np.bincount(ties, y[order]) / np.bincount(ties))[ties]
+    offsets: Array = query * (float(y.max()) + 1)
+    best_gains: Array = offsets - np.sort(offsets - y)
+    reached: Array = np.bincount(query, gains * discounts)
+    ideal: Array = np.bincount(query, best_gains * discounts)
+    return _mean_ratio(reached, ideal)
+
+
+def _mean_ratio(parts: Array, wholes: Array) -> float:
+    """Of those whose whole is not 0."""
+    places = np.flatnonzero(wholes)
+    ratios: Array = parts.take(places) / wholes.take(places)
+    return float(ratios.mean()) if len(ratios) else 0.0
 
 
 def _log_loss(y: Array, p: Array, w: Weights) -> float:
-    return -_mean(np.log(np.maximum(p[np.arange(len(y)), y], _EPSILON)), w)
+    of_true_class: Array = p[np.arange(len(y)), y]
+    logs: Array = np.log(np.maximum(of_true_class, _EPSILON))
+    return -_mean(logs, w)
 
 
 def _brier(y: Array, p: Array, w: Weights) -> float:
@@ -160,7 +175,7 @@ def _counts(y: Array, p: Array, w: Weights) -> tuple[Array, Array, Array]:
 
 def _balanced_accuracy(y: Array, p: Array, w: Weights) -> float:
     right, true, _ = _counts(y, p, w)
-    return float(np.mean(right[true > 0] / true[true > 0]))
+    return _mean_ratio(right, true)
 
 
 def _f1(y: Array, p: Array, w: Weights, positive: int) -> float:

@@ -137,7 +137,8 @@ class PlainBooster:
             transformer = PIPELINE(*steps) if len(steps) > 1 else next(iter(steps), "passthrough")
             transformers.append((transformer, headings[0] if isinstance(key, int) else headings))
         ranks = np.argsort([place for _, places in entries.values() for place in places])
-        order = np.argsort(np.argsort(ranks[schema.sources[: schema.direct_width]], kind="stable")).tolist()
+        by_matrix_column: np.ndarray = ranks.take(schema.sources[: schema.direct_width])
+        order = np.argsort(np.argsort(by_matrix_column, kind="stable")).tolist()
         steps = [_BY_COLUMN(*transformers)]
         if order != sorted(order):  # the order decides which columns a seed samples
             steps.append(method("take", order, axis=1))

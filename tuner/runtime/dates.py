@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .cells import to_number
 from .periods import PERIOD, first_day
 
 SERIAL = "serial"  # stands among a column's date formats
@@ -46,7 +47,7 @@ def _days_by(texts: np.ndarray, spelling: str) -> np.ndarray:
     if spelling == PERIOD:
         return np.array([first_day(text) for text in texts])
     if spelling == SERIAL:
-        return from_serials(np.asarray(pd.to_numeric([text.replace(",", ".") for text in texts], errors="coerce")))
+        return from_serials(np.array([to_number(text) or to_number(text, ",") for text in texts], dtype=float))
     days = to_days(pd.to_datetime(texts, format=spelling, errors="coerce", utc=True))
     if pd.__version__.startswith("2."):  # which reads only the years 1678 to 2261, where 9999 often means "never"
         for place in np.flatnonzero(np.isnan(days)):

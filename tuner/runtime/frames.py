@@ -28,7 +28,7 @@ def to_frame(rows: Any, flat_is_row: bool) -> pd.DataFrame:
         rows = rows.to_dict()
     if isinstance(rows, Mapping):
         if not all(np.ndim(value) == 0 for value in rows.values()):
-            return pd.DataFrame(rows)
+            return pd.DataFrame({name: _unwrapped(values) for name, values in rows.items()})
         rows = [rows]
     if isinstance(rows, str) or not hasattr(rows, "__len__"):
         raise TunerError("Give the rows as a DataFrame, an array, a list or a dict.")
@@ -39,5 +39,9 @@ def to_frame(rows: Any, flat_is_row: bool) -> pd.DataFrame:
 
 
 def _unwrapped(value: Any) -> Any:
-    """MLflow's server makes an array of each field."""
-    return value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
+    """MLflow's server makes an array of each field, and beside a null they stay arrays within their column."""
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.ndim == 0:
+        return value.item()
+    return [_unwrapped(each) for each in value] if value.dtype == object else value

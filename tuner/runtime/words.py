@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
+from typing import Any
 
 import numpy as np
 
@@ -37,12 +38,17 @@ def terms_of(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not len(rows):
         return rows, words
     follows, firsts = rows[1:] == rows[:-1], np.flatnonzero(np.diff(rows, prepend=-1))
-    pairs = ((words[:-1] + 1) * FIRST_PAIR + words[1:])[follows]
-    mixed = (words + 1 + FIRST_PAIR * places).astype(np.uint64) * _MIXER
-    wholes = -1 - (np.add.reduceat((mixed ^ (mixed >> np.uint64(29))) * _MIXER, firsts) >> np.uint64(1)).astype(
-        np.int64
-    )
-    return np.concatenate([rows, rows[1:][follows], rows[firsts]]), np.concatenate([words, pairs, wholes])
+    pairs = (words[:-1] + 1) * FIRST_PAIR + words[1:]
+    wholes = -1 - _sums_of_hashes(words + FIRST_PAIR * places, firsts)
+    return np.concatenate([rows, rows[1:][follows], rows[firsts]]), np.concatenate([words, pairs[follows], wholes])
+
+
+def _sums_of_hashes(numbers: Any, firsts: np.ndarray) -> np.ndarray:
+    """Of each run that starts at one of `firsts`, in 63 bits."""
+    mixed = (numbers + 1).astype(np.uint64) * _MIXER
+    mixed ^= mixed >> np.uint64(29)
+    sums = np.add.reduceat(mixed * _MIXER, firsts)
+    return (sums >> np.uint64(1)).astype(np.int64)
 
 
 def tf_idf(rows: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -76,7 +82,8 @@ class Words:
         rows, keys = terms_of(matrix[:, self.spent])
         terms = np.searchsorted(self.keys, keys)
         is_known = terms < len(self.keys)
-        is_known[is_known] = self.keys[terms[is_known]] == keys[is_known]
+        nearest: np.ndarray = self.keys.take(terms[is_known])
+        is_known[is_known] = nearest == keys[is_known]
         rows, terms, values = tf_idf(rows[is_known], terms[is_known], self.weights)
         scores = [np.bincount(rows, values * each[terms], len(matrix)) for each in self.coefficients.T]
         return np.column_stack([*scores, self.occurrences(rows, terms, len(matrix))])

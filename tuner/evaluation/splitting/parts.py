@@ -15,7 +15,8 @@ def apart(data: Dataset, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """`rows` without `others`, their copies and their groups."""
     is_taken = np.zeros(len(data.groups), bool)
     is_taken[data.groups[others]] = True
-    return rows[~is_taken[data.groups[rows]]]
+    groups: np.ndarray = data.groups[rows]
+    return rows[~is_taken[groups]]
 
 
 def minority(data: Dataset, rows: np.ndarray) -> int:
@@ -36,4 +37,8 @@ def training_sample(data: Dataset, rows: np.ndarray, size: int, seed: int) -> np
     if not data.classes:
         return chosen
     lacking = np.flatnonzero(np.bincount(data.target[chosen], minlength=len(data.classes)) < _CLASS_ROWS)
-    return np.unique(np.concatenate([chosen, *(rows[data.target[rows] == code][:_CLASS_ROWS] for code in lacking)]))
+    target: np.ndarray = data.target[rows]
+    for code in lacking:
+        of_class: np.ndarray = rows[target == code]
+        chosen = np.union1d(chosen, of_class[:_CLASS_ROWS])
+    return chosen
