@@ -95,6 +95,7 @@ def test_a_run_of_like_length_goes_on_from_the_last():
     assert second.trials["run_id"][: len(first.trials)].tolist() == first.trials["run_id"].tolist()
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_the_rest_of_its_budget(monkeypatch):
     class KilledError(BaseException):
         pass
@@ -135,6 +136,7 @@ def test_slow_features_leave_time_to_boost_unless_the_deadline_has_passed(deadli
     assert watcher.rounds == rounds
 
 
+@pytest.mark.slow
 def test_a_short_budget_spends_nothing_on_replacing_an_overdue_worker(monkeypatch):
     starts, start = [], _Worker.start
 

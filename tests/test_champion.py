@@ -99,6 +99,7 @@ def test_the_same_run_twice_is_a_tie_and_registers_nothing():
     assert "nothing was registered" in repr(second)
 
 
+@pytest.mark.slow
 def test_on_the_same_rows_a_better_model_takes_the_alias():
     poor = tune(table(), space=POOR)
     assert tune(table(), name=poor.name).summary["promoted"]
@@ -115,6 +116,7 @@ def test_promote_false_registers_and_leaves_the_alias():
     assert f"tuner promote {first.name} {second.summary['version']}" in repr(second)
 
 
+@pytest.mark.slow
 def test_another_quantile_or_task_is_another_problem():
     target = unique_name()
     frame = table().rename(columns={"y": target})

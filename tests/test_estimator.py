@@ -12,7 +12,10 @@ from tuner import TunedClassifier, TunedRegressor
 
 QUICK = {"trials": 1, "backends": ["lightgbm"], "n_jobs": 1, "cv": 2}
 # scikit-learn's own boosters do not meet this one either.
-UNMET = {"check_sample_weight_equivalence_on_dense_data": "leaf sizes and row sampling count rows, not weights"}
+UNMET = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "leaf sizes and row sampling count rows, not weights"
+    for kind in ("dense", "sparse")
+}
 
 
 @pytest.mark.slow

@@ -56,6 +56,7 @@ def test_a_champion_of_format_1_with_a_neighbours_member_opens(unpack, tmp_path)
     assert "training rows" in cli("export", "nearby", tmp_path / "again").out
 
 
+@pytest.mark.slow
 def test_a_store_of_format_1_becomes_whole_files_and_can_be_rebuilt_and_deleted(unpack, tmp_path):
     stored = unpack("format-1")
     assert "0 run(s)" in cli("sync").out

@@ -49,6 +49,7 @@ def test_a_copy_of_the_target_is_left_out(task, copy):
 
 
 @pytest.mark.parametrize("task", ["regression", "multiclass"])
+@pytest.mark.slow
 def test_a_near_copy_stays_and_is_suspect(task):
     frame = table(task).assign(outcome=lambda rows: rows["y"])
     frame.loc[:6, "outcome"] = frame["y"].to_numpy()[100:107]

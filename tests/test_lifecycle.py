@@ -93,6 +93,7 @@ def test_loading_follows_an_alias_moved_in_mlflow_without_importing_it():
     assert shell(sys.executable, "-c", code).split() == ["2", "False"]
 
 
+@pytest.mark.slow
 def test_a_moved_store_is_repaired(own_home, monkeypatch):
     result = tune(table())
     monkeypatch.setenv("TUNER_HOME", str(own_home.rename(own_home.with_name("moved here"))))

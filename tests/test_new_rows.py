@@ -76,6 +76,7 @@ def test_a_mixed_batch_is_scored_as_its_rows_are_alone_however_the_model_is_load
     assert shops.model.explain(rows)["store"][0] == 0
 
 
+@pytest.mark.slow
 def test_where_many_entities_are_rare_the_main_model_has_met_new_ones():
     def orders(seed, first):
         return pd.concat([stores(1500, seed, count=30), stores(500, seed + 1, first, 5000)])

@@ -16,6 +16,7 @@ from tuner.backends.objectives import exponential
 from tuner.training.stopping import Stopping
 
 
+@pytest.mark.slow
 def test_native_parameters_are_fixed_or_searched_and_pasted(tmp_path):
     table().to_csv(tmp_path / "rows.csv", index=False)
     (tmp_path / "natives.toml").write_text(

@@ -32,6 +32,7 @@ def test_optunas_plots_draw_it(result, plot):
     assert getattr(plots, f"plot_{plot}")(result.study).has_data()
 
 
+@pytest.mark.slow
 def test_the_users_sampler_chooses_and_sees_earlier_runs():
     class Recording(optuna.samplers.RandomSampler):
         def before_trial(self, study, trial):
@@ -61,6 +62,7 @@ def test_a_sampler_that_runs_out_ends_the_search():
 
 
 @pytest.mark.parametrize(("limits", "state"), [({"lower": -0.01}, "pruned"), ({"lower": -5}, "complete")])
+@pytest.mark.slow
 def test_the_users_pruner_decides_in_the_studys_direction(limits, state):
     pruner = optuna.pruners.ThresholdPruner(**limits)
     result = tune(table("binary"), metric="accuracy", pruner=pruner, trials=4, max_rounds=30)

@@ -24,6 +24,7 @@ def foreign_experiment(name):
 
 
 @pytest.mark.parametrize("make", [foreign_model, foreign_experiment])
+@pytest.mark.slow
 def test_a_name_that_is_someone_elses_is_never_adopted(make):
     make(name := unique_name())
     with pytest.raises(TunerError, match="tuner did not make"):

@@ -336,6 +336,7 @@ def test_the_call_cleans_the_target_as_we_did(backend):
     assert pasted.classes_.tolist() == model.classes == ["no", "yes"]
 
 
+@pytest.mark.slow
 def test_a_relative_metric_gets_a_loss_that_needs_no_logarithm():
     frame = table().assign(y=lambda rows: np.exp(rows["y"] - 15))
     result = tune(frame, metric="rmsle")

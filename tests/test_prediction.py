@@ -98,6 +98,7 @@ def test_every_complete_trial_loads(study, pyfunc):
 
 
 @pytest.mark.parametrize("labels", [(False, True), (-1, 1), (1, 2), ("no", "yes"), (10, 2, 33)], ids=str)
+@pytest.mark.slow
 def test_labels_come_back_as_they_were(labels, pyfunc, tmp_path):
     frame = table()
     frame["y"] = np.array(labels)[pd.qcut(frame["y"], len(labels), labels=False)]
@@ -177,6 +178,7 @@ def test_export_replaces_only_an_export(study, tmp_path):
 
 
 @pytest.mark.parametrize("derived", ["none", "neighbours"])
+@pytest.mark.slow
 def test_an_export_says_whether_it_holds_training_rows(derived, tmp_path):
     done = cli("export", tune(table(), trials=1, space={"derived": derived}).name, tmp_path / "out")
     for text in (done.out, (tmp_path / "out" / "README.md").read_text()):

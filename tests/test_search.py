@@ -41,6 +41,7 @@ def test_the_score_holds_on_fresh_rows(study):
     assert study.score.low < np.sqrt(np.mean((study.model.predict(fresh) - fresh["y"]) ** 2)) < study.score.high
 
 
+@pytest.mark.slow
 def test_the_same_seed_repeats_under_another_name(study):
     again = tune(table(), backends=ALL, trials=16, cv=3, n_jobs=2)
     pd.testing.assert_frame_equal(again.trials[COMPARED], study.trials[COMPARED])
@@ -77,6 +78,7 @@ def test_a_maximised_metric_picks_the_highest():
     assert result.score.value > 0.9
 
 
+@pytest.mark.slow
 def test_grids_ranges_and_fixed_values():
     grid = tune(
         table(), sampler="grid", trials=20, space={"max_depth": [2, 4], "learning_rate": [0.1, 0.3], "subsample": 0.8}
@@ -194,6 +196,7 @@ def test_monotone_constraints_hold(task):
 
 
 @pytest.mark.parametrize(("positive", "place"), [("no", 0), ("yes", 1)])
+@pytest.mark.slow
 def test_monotone_and_explain_follow_the_positive_class(positive, place):
     model = tune(table("binary"), monotone={"b": 1}, positive_class=positive).model
     rows = table(rows=1).loc[[0] * 40].assign(a=0, b=np.linspace(-4, 4, 40))
@@ -215,6 +218,7 @@ def test_pairs_of_a_screened_table_are_the_same_in_training_and_prediction():
     np.testing.assert_array_equal(apply_steps(steps, changed)[:, width:], apply_steps(steps, problem.matrix)[:, width:])
 
 
+@pytest.mark.slow
 def test_the_champion_obeys_size_and_time_limits():
     model = tune(table(rows=2000), max_model_mb=0.05, max_predict_ms=50, trials=8).model
     assert sum(map(member_bytes, model.members)) <= 50_000
@@ -222,6 +226,7 @@ def test_the_champion_obeys_size_and_time_limits():
 
 
 @pytest.mark.parametrize("task", ["regression", "binary"])
+@pytest.mark.slow
 def test_ten_rows_run_and_say_how_little_they_tell(task):
     result = tune(table(task, rows=10), cv=None, backends=ALL, trials=4)
     assert "few_rows" in kinds(result)

@@ -133,6 +133,7 @@ class Counting(TransformerMixin, BaseEstimator):
         return X
 
 
+@pytest.mark.slow
 def test_steps_are_fitted_inside_each_fold_and_only_once(tmp_path):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(150, 1500)), rng.normal(size=150)
@@ -162,6 +163,7 @@ def asymmetric(y_true, y_pred):
 
 
 @pytest.mark.parametrize("kind", [LGBMRegressor, XGBRegressor])
+@pytest.mark.slow
 def test_an_objective_of_ones_own_with_groups_and_categories(kind):
     (X, y), groups = split(), np.arange(700) // 7
     X = X.astype({"kind": "category"})

@@ -40,6 +40,7 @@ def as_pyfunc(uri, monkeypatch):
     return mlflow.pyfunc.load_model(uri)
 
 
+@pytest.mark.slow
 def test_a_copy_of_the_documented_files_is_whole_and_stands_alone(own_home, monkeypatch):
     result = tune(table(), name="orders")
     (copy := own_home.with_name("copy")).mkdir()
@@ -143,6 +144,7 @@ def older_database(tmp_path):
     return database
 
 
+@pytest.mark.slow
 def test_our_own_older_database_is_backed_up_and_migrated(own_home, older_database):
     revision = schema_versions.revision_of(older_database)
     shutil.copy(older_database, own_home / "mlflow.db")
@@ -162,6 +164,7 @@ def test_a_shared_database_is_never_migrated(own_home, older_database, monkeypat
     assert older_database.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_failure_to_draw_the_report_costs_no_model(monkeypatch):
     with monkeypatch.context() as broken:
         broken.setattr("matplotlib.backends.backend_agg.FigureCanvasAgg.draw", lambda _: 1 / 0)
