@@ -11,9 +11,9 @@ from support import table
 from tuner import TunedClassifier, TunedRegressor
 
 QUICK = {"trials": 1, "backends": ["lightgbm"], "n_jobs": 1, "cv": 2}
-# scikit-learn's own boosters do not meet this one either.
+# scikit-learn's own boosters do not meet these either: leaf sizes and row sampling count rows, not weights.
 UNMET = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "leaf sizes and row sampling count rows, not weights"
+    f"check_sample_weight_equivalence_on_{kind}_data": "its folds validate on copies of their training rows"
     for kind in ("dense", "sparse")
 }
 
