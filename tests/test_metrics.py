@@ -35,7 +35,7 @@ THEIRS = {
 }
 
 
-@pytest.mark.parametrize("name", THEIRS)
+@pytest.mark.parametrize("name", [name for name in METRICS if name not in ("gini", "ndcg")])  # tested with their tasks
 @given(seed=st.integers(0, 10**6), weighted=st.booleans(), classes=st.sampled_from([2, 4]))
 def test_agrees_with_scikit_learn(name, seed, weighted, classes):
     rng, metric = np.random.default_rng(seed), named_metric(name, quantile=0.8)

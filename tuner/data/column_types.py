@@ -29,6 +29,7 @@ from tuner.data.spelling import (
 )
 from tuner.errors import TunerError
 from tuner.runtime.cells import (
+    EXACT_WHOLE_NUMBERS,
     MISSING_MARKS,
     TRUTH,
     loosely,
@@ -47,7 +48,6 @@ _MANY_RARE_TEXTS = 5  # and so may these, in any column
 _SMALL_TABLE_ROWS = 100  # in which ordinary levels are rare too
 _NATIVE_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "m": "duration", "M": "date"}
 _CASE_CLASHES = 3  # pairs such as aB3 and Ab3, with which a column's case is taken to matter
-_EXACT_WHOLE_NUMBERS = 2**53
 _TYPICAL_ROWS = 10_000
 _LARGEST_FLOAT = np.finfo(float).max  # JSON has no infinity
 _CODE = re.compile(r"0\d+|\d{16,}")
@@ -241,7 +241,7 @@ def _holds_long_codes(values: pd.Series) -> bool:
     if values.dtype.kind not in "iu":
         return False
     distinct = values.head(_TYPICAL_ROWS).dropna()
-    if distinct.empty or max(abs(int(distinct.min())), int(distinct.max())) < _EXACT_WHOLE_NUMBERS:
+    if distinct.empty or max(abs(int(distinct.min())), int(distinct.max())) < EXACT_WHOLE_NUMBERS:
         return False
     return distinct.astype(float).nunique() < 0.9 * distinct.nunique()
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.column_types import Typed
-from tuner.runtime.cells import MISSING_MARKS
+from tuner.runtime.cells import EXACT_WHOLE_NUMBERS, MISSING_MARKS
 
-_LONG_CODE, _EXACT = 2**40, 2**53  # between these, a whole number needs its last bits
+_LONG_CODE = 2**40  # from here on, a whole number needs its last bits
 
 
 def scramble(keys: np.ndarray) -> np.ndarray:
@@ -22,7 +22,9 @@ def scramble(keys: np.ndarray) -> np.ndarray:
 def hash_numbers(numbers: np.ndarray) -> np.ndarray:
     # The last bits go, because readers of text differ in them.
     bits = np.where(np.isnan(numbers), -1.2345e300, numbers + 0.0).astype(float).view(np.uint64)
-    is_long_code = (np.abs(numbers) >= _LONG_CODE) & (np.abs(numbers) < _EXACT) & (numbers == np.floor(numbers))
+    is_long_code = (
+        (np.abs(numbers) >= _LONG_CODE) & (np.abs(numbers) < EXACT_WHOLE_NUMBERS) & (numbers == np.floor(numbers))
+    )
     return np.where(is_long_code, bits, (bits + np.uint64(1 << 11)) >> np.uint64(12))
 
 

@@ -46,6 +46,12 @@ class Rows:
             return indicators[:, 1:] if self.n_classes == 2 else indicators
         return (self.target[:, None] - self.target.mean()) / (self.target.std() or 1)
 
+    def commonest_responses(self, count: int) -> np.ndarray:
+        """Of many classes, only the `count` commonest, in their order."""
+        responses = self.responses()
+        commonest = np.argsort(-responses.sum(axis=0), kind="stable")[:count]
+        return responses[:, np.sort(commonest)]
+
     def inner_folds(self) -> np.ndarray:
         if self.time is not None:
             return periods(self.time, INNER_FOLDS)

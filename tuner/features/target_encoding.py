@@ -27,10 +27,8 @@ def target_encoding(rows: Rows, relevance: np.ndarray | None = None) -> tuple[Lo
     """The step, and its columns for `rows`. With `relevance`, repeated numbers and pairs of columns are encoded too."""
     chosen = _combinations(rows, relevance)
     codes, keys = pd.factorize(combination_keys(rows.matrix, chosen).ravel())
-    responses = rows.responses()
-    commonest = np.argsort(-responses.sum(axis=0), kind="stable")[:_MAX_CLASSES]
     encode = _from_other_folds if rows.time is None else _from_the_past
-    by_key, by_row = encode(rows, responses[:, np.sort(commonest)], codes, len(keys))
+    by_key, by_row = encode(rows, rows.commonest_responses(_MAX_CLASSES), codes, len(keys))
 
     is_stored = np.bincount(codes, minlength=len(keys)) >= MIN_LEVEL_ROWS
     step = Lookup(chosen, keys[is_stored], by_key[np.append(is_stored, True)].astype(np.float32))

@@ -12,7 +12,7 @@ from tuner.features.rows import Rows, Text, standardising
 from tuner.features.screening import association
 from tuner.features.sparse_ridge import Block, cross_fitted_ridge
 from tuner.runtime.schema import Schema
-from tuner.runtime.words import FIRST_PAIR, Words, terms_of, tf_idf, unit_rows
+from tuner.runtime.words import FIRST_PAIR, Words, terms_of, unit_rows
 
 _COMMON_WORDS, _FEWEST_COMMON_WORDS, _WORD_CELLS = 300, 30, 30_000_000
 _TELLING_TERMS = 48
@@ -54,12 +54,17 @@ def without_texts(rows: Rows, method: str) -> tuple[list[Words], Rows]:
     return [step for step, _ in learned], others.widened(np.hstack([columns for _, columns in learned]))
 
 
+def _tallied(places: np.ndarray, terms: np.ndarray, shape: tuple[int, int]) -> tuple[sparse.csr_array, np.ndarray]:
+    """How often each row has each term, and how many rows have it."""
+    occurrences = sparse.csr_array((np.ones(len(terms), np.float32), (places, terms)), shape)
+    return occurrences, np.bincount(occurrences.indices, minlength=shape[1])
+
+
 def _common_words(codes: np.ndarray, first: int, text: Text) -> tuple[Words, np.ndarray]:
     """The very columns that scikit-learn's CountVectorizer makes, ties included."""
-    places, keys = terms_of(codes)
-    is_word = (keys >= 0) & (keys < text.vocabulary)
-    places, words, _ = tf_idf(places[is_word], keys[is_word], np.ones(text.vocabulary))
-    counts = np.bincount(words, minlength=text.vocabulary)
+    is_known = codes < text.vocabulary
+    places, words = np.nonzero(is_known)[0], codes[is_known].astype(int)
+    _, counts = _tallied(places, words, (len(codes), text.vocabulary))
     common = np.flatnonzero(counts >= MIN_LEVEL_ROWS)
     common = np.sort(common[(-counts[common]).argsort()[: text.common_words]])
     step = Words(
@@ -86,8 +91,7 @@ class _Terms:
     def of(cls, codes: np.ndarray) -> _Terms:
         places, keys = terms_of(codes)
         terms, keys = pd.factorize(keys)
-        occurrences = sparse.csr_array((np.ones(len(terms), np.float32), (places, terms)), (len(codes), len(keys)))
-        counts = np.bincount(occurrences.indices, minlength=len(keys))
+        occurrences, counts = _tallied(places, terms, (len(codes), len(keys)))
         kept = np.argsort(-counts, kind="stable")[: min((counts >= MIN_LEVEL_ROWS).sum(), _MOST_TERMS)]
         kept = kept[np.argsort(keys[kept])]
         weights = (1 + np.log((1 + len(codes)) / (1 + counts[kept]))).astype(np.float32)
@@ -99,8 +103,7 @@ class _Terms:
 
 def _linear_model(codes: list[np.ndarray], others: Rows) -> list[tuple[Words, np.ndarray]]:
     """One model of all texts and the other columns, since what those explain would be noise to a text alone."""
-    responses = others.responses()
-    responses = responses[:, np.sort(np.argsort(-responses.sum(axis=0), kind="stable")[:_MOST_OUTPUTS])]
+    responses = others.commonest_responses(_MOST_OUTPUTS)
     responses = responses - np.average(responses, axis=0, weights=others.weight)
     texts = [_Terms.of(each) for each in codes]
     blocks = [Block(each.design, np.where(each.keys >= FIRST_PAIR, _PAIR_SCALE, 1)) for each in texts]

@@ -112,7 +112,7 @@ def decorations(column: Column) -> dict[str, str]:
 
 
 def _marks(column: Column) -> list[float]:
-    return column.missing_numbers if column.kind == "number" and not column.origin else []
+    return column.missing_numbers if column.kind == "number" else []
 
 
 def _pooling(column: Column, library: Library) -> dict[str, int]:

@@ -15,6 +15,7 @@ MISSING_MARKS = frozenset(
     | {"\\n", "#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"}
 )
 TRUTH = {"true": 1.0, "false": 0.0}
+EXACT_WHOLE_NUMBERS = 2**53  # from here on, 64-bit floats skip some
 
 CURRENCY = r"(?:[A-Z]{1,2}\$|[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|Rs\.?)"
 _SIGNED = r"([-+]?) ?([\d.,' ’]*\d[.,]?)([eE][-+]?\d+)?"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import MISSING_MARKS, TRUTH, loosely, parse_durations, to_hours, to_number, to_text
+from .cells import EXACT_WHOLE_NUMBERS, MISSING_MARKS, TRUTH, loosely, parse_durations, to_hours, to_number, to_text
 from .dates import date_parts, parse_dates, to_days
 from .errors import TunerError
 from .words import word_codes, words_in
@@ -24,7 +24,6 @@ _DESCRIPTIONS = {
     "time": "times of day",
     "duration": "durations",
 }
-_EXACT_WHOLE_NUMBERS = 2**53
 _LARGEST_FRACTION = 1000  # past which 32 bits would merge levels that differ in their decimals
 _SECONDS_AN_HOUR = 3600
 
@@ -100,7 +99,7 @@ class Column:
 
     def unmarked(self, numbers: np.ndarray) -> np.ndarray:
         """Without the numbers that mean "missing"."""
-        if self.kind == "number" and self.missing_numbers and not self.origin:
+        if self.kind == "number" and self.missing_numbers:
             return np.where(np.isin(numbers, self.missing_numbers), np.nan, numbers)
         return numbers
 
@@ -175,6 +174,8 @@ class Column:
 
     @cached_property
     def missing_numbers(self) -> list[float]:
+        if self.origin:  # its marks are matched as text, before the origin is taken off
+            return []
         return [number for mark in self.missing if (number := to_number(mark)) is not None]
 
     def features(self, numbers: np.ndarray) -> np.ndarray:
@@ -199,6 +200,6 @@ class Column:
 def _number_key(text: str) -> float | None:
     """A fraction is the same level in 32 bits as in 64."""
     number = to_number(text)
-    if number is None or not abs(number) < _EXACT_WHOLE_NUMBERS:
+    if number is None or not abs(number) < EXACT_WHOLE_NUMBERS:
         return None
     return number if number.is_integer() or abs(number) > _LARGEST_FRACTION else float(np.float32(number))

@@ -187,13 +187,10 @@ def widened(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.hstack([matrix, columns.astype(np.float32)])
 
 
-def without_spent(step: Any, matrix: np.ndarray) -> np.ndarray:
-    return np.delete(matrix, step.spent, axis=1) if isinstance(step, Words) else matrix
-
-
 def apply_steps(steps: list[Any], matrix: np.ndarray) -> np.ndarray:
     for step in steps:
-        matrix = widened(without_spent(step, matrix), step.apply(matrix))
+        kept = np.delete(matrix, step.spent, axis=1) if isinstance(step, Words) else matrix
+        matrix = widened(kept, step.apply(matrix))
     return matrix
 
 

@@ -38,7 +38,8 @@ def training_sample(data: Dataset, rows: np.ndarray, size: int, seed: int) -> np
         return chosen
     lacking = np.flatnonzero(np.bincount(data.target[chosen], minlength=len(data.classes)) < _CLASS_ROWS)
     target: np.ndarray = data.target[rows]
+    parts = [chosen]
     for code in lacking:
         of_class: np.ndarray = rows[target == code]
-        chosen = np.union1d(chosen, of_class[:_CLASS_ROWS])
-    return chosen
+        parts.append(of_class[:_CLASS_ROWS])
+    return np.unique(np.concatenate(parts))
