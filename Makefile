@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # Passed through the environment, so that names with spaces or quotes stay text.
 export STUDY DATA TARGET
 
-.PHONY: tune ui test test-all lint bench stack stack-down
+.PHONY: tune ui test test-all lint docs bench stack stack-down
 
 tune: $(VENV)/installed
 	@if [ -n "$$DATA" ]; then $(BIN)/tuner tune "$$DATA" $${TARGET:+--target} $${TARGET:+"$$TARGET"} $(ARGS); \
@@ -27,6 +27,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/installed-dev
+	$(BIN)/python docs/generate.py
 
 bench: $(VENV)/installed
 	@test -n "$$DATA" || { echo "Name a folder of tables: make bench DATA=DIR" >&2; exit 2; }

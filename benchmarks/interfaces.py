@@ -14,7 +14,7 @@ import pandas as pd
 
 import tuner
 from benchmarks.workloads import generated
-from studies.generate import deliveries
+from studies.generate import linear_deliveries
 from tuner.config import Reading
 from tuner.data.column_types import ColumnTyper
 from tuner.data.reading import Table
@@ -34,7 +34,7 @@ def python(*arguments: str) -> Callable[[], Any]:
 
 
 def commands() -> None:
-    deliveries(8000).to_csv("orders.csv", index=False)
+    linear_deliveries(8000).to_csv("orders.csv", index=False)
     tune = ("-m", "tuner", "tune", "orders.csv", "--target", "minutes", "--time-budget", "6", "--name")
     print(f"tuner --help: {seconds(python('-m', 'tuner', '--help')):.2f} s")
     print(f"tuner tune, over its budget, with a new store: {seconds(python(*tune, 'first'), 1) - 6:.1f} s")
@@ -60,7 +60,7 @@ def prediction() -> None:
     from tuner.store.uris import local_uri
 
     mlflow.set_tracking_uri(local_uri())
-    rows = deliveries(100_000, seed=1).drop(columns="minutes")
+    rows = linear_deliveries(100_000, seed=1).drop(columns="minutes")
     tuner.tune(generated(20_000, 20), "y", name="curved", time_budget=6, progress=False)
     for name, table in (("orders", rows), ("curved", generated(100_000, 20).drop(columns="y"))):
         for alias in ("single", "champion"):
@@ -94,7 +94,7 @@ def reading() -> None:
         for name in frame:
             typer.type_of(name)
 
-    for table in (deliveries(200_000), deliveries(2_050_000), generated(470_000, 19)):
+    for table in (linear_deliveries(200_000), linear_deliveries(2_050_000), generated(470_000, 19)):
         table.to_csv("big.csv", index=False)
         ours, theirs = seconds(read_and_type), seconds(lambda: pd.read_csv("big.csv"))
         print(

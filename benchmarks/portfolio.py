@@ -21,7 +21,7 @@ from sklearn import datasets
 from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import WORK, read_tables
-from studies.generate import deliveries
+from studies.generate import linear_deliveries
 from tuner.config import StudyConfig
 from tuner.data.loading import load_dataset
 from tuner.evaluation.splitting.choice import choose_splits
@@ -94,7 +94,7 @@ def further_tables() -> dict[str, tuple[pd.DataFrame, str]]:
     )
     return {
         "demand": (frame(cells, rng.poisson(30 * np.exp(effects))), "regression"),
-        "deliveries": (deliveries(5000).rename(columns={"minutes": "target"}), "regression"),
+        "deliveries": (linear_deliveries(5000).rename(columns={"minutes": "target"}), "regression"),
         "friedman": (frame(*datasets.make_friedman1(3000, noise=2, random_state=0)), "regression"),
         "clusters": (frame(*clusters), "multiclass"),
         "many classes": (frame(*many), "multiclass"),

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import tuner
 from benchmarks.portfolio import prepared
-from studies.generate import deliveries, expected_minutes
+from studies.generate import linear_deliveries, linear_minutes
 from tuner.metrics import named_metric
 from tuner.schedule.costs import TYPICAL
 from tuner.training.fitting import Job, fit
@@ -126,11 +126,12 @@ def noise_floor(seeds: int = 3) -> str:
     for seed in range(seeds):
         columns = ["distance_km", "prep_minutes", "traffic", "order_value", "minutes"]
         train, fresh = (
-            deliveries(rows, seed + offset, missing_share=0)[columns] for rows, offset in ((2400, 100), (100_000, 200))
+            linear_deliveries(rows, seed + offset, missing_share=0)[columns]
+            for rows, offset in ((2400, 100), (100_000, 200))
         )
         model = tuner.tune(train, "minutes", name=f"floor{seed}", metric="mae", time_budget=8, progress=False).model
         ratios.append(
-            mean_error(fresh["minutes"], model.predict(fresh)) / mean_error(fresh["minutes"], expected_minutes(fresh))
+            mean_error(fresh["minutes"], model.predict(fresh)) / mean_error(fresh["minutes"], linear_minutes(fresh))
         )
     return "Near-linear deliveries, MAE over the true formula's: " + ", ".join(f"{ratio - 1:+.2%}" for ratio in ratios)
 

@@ -63,7 +63,7 @@ start() {
     case $1 in
     postgres) start_postgres ;;
     mlflow) MLFLOW_BACKEND_STORE_URI=$(database_url mlflow) launch mlflow "$STACK_MLFLOW_PORT" \
-        mlflow server --host $host --port "$STACK_MLFLOW_PORT" --workers 1 --artifacts-destination "$data/artifacts" ;;
+        mlflow server --app-name tuner --host $host --port "$STACK_MLFLOW_PORT" --workers 1 --artifacts-destination "$data/artifacts" ;;
     scheduler) launch scheduler "$STACK_SCHEDULER_PORT" \
         dask scheduler --host $host --port "$STACK_SCHEDULER_PORT" --no-dashboard --dashboard-address $host:0 ;;
     worker-*) OMP_NUM_THREADS=1 launch "$1" "" dask worker "tcp://$host:$STACK_SCHEDULER_PORT" \

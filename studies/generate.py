@@ -9,9 +9,55 @@ import pandas as pd
 from sklearn import datasets
 
 NOISE_SD = 4
+SLOW_RESTAURANTS = ["pizzeria", "grill"]
+RESTAURANTS = [*SLOW_RESTAURANTS, "bakery", "burgers", "curry", "noodles", "sushi"]
+CITIES = ["Leeds", "Lyon", "Porto", "Turin", "Utrecht"]
 
 
-def deliveries(n_rows: int, seed: int = 0, missing_share: float = 0.03) -> pd.DataFrame:
+def deliveries(n_rows: int, seed: int = 0) -> pd.DataFrame:
+    """Rush hour and rain slow each kilometre, and the slow restaurants fall behind when they are busy."""
+    rng = np.random.default_rng(seed)
+    hours = np.arange(10, 24)
+    demand = 1 + _peak(hours, 12.5, 1.2) + 1.5 * _peak(hours, 19, 1.5)
+    orders = pd.DataFrame(
+        {
+            "distance_km": rng.gamma(3, 1.2, n_rows).clip(0.3, 12).round(1),
+            "hour": rng.choice(hours, n_rows, p=demand / demand.sum()),
+            "weekend": rng.random(n_rows) < 2 / 7,
+            "rain_mm": np.where(rng.random(n_rows) < 0.3, rng.exponential(3, n_rows), 0).round(1),
+            "vehicle": rng.choice(["bicycle", "scooter", "car"], n_rows),
+            "restaurant": rng.choice(RESTAURANTS, n_rows),
+            "items": 1 + rng.poisson(2.5, n_rows),
+            "order_value": rng.gamma(4, 7, n_rows).round(2),
+            "city": rng.choice(CITIES, n_rows),
+        }
+    )
+    is_delayed = rng.random(n_rows) < 0.02  # a wrong address, or a flat tyre
+    noise = rng.normal(0, 2.5, n_rows) + is_delayed * rng.exponential(10, n_rows)
+    orders["minutes"] = (usual_minutes(orders) + noise).clip(5).round(1)
+    for name in ("rain_mm", "order_value"):
+        orders[name] = orders[name].mask(rng.random(n_rows) < 0.03)
+    return orders
+
+
+def usual_minutes(orders: pd.DataFrame) -> pd.Series:
+    hour, vehicle = orders["hour"], orders["vehicle"]
+    rush = _peak(hour, 17.5, 1.2) * ~orders["weekend"]
+    rain = 1 - np.exp(-orders["rain_mm"] / 2)
+    per_km = vehicle.map({"bicycle": 4.0, "scooter": 2.6, "car": 2.0})
+    per_km += rush * vehicle.map({"bicycle": 0.3, "scooter": 1.5, "car": 5.0})
+    per_km += rain * vehicle.map({"bicycle": 2.5, "scooter": 2.0, "car": 0.3})
+    is_slow = orders["restaurant"].isin(SLOW_RESTAURANTS)
+    mealtime = _peak(hour, 12.5, 1) + _peak(hour, 19.5, 1.2)
+    kitchen = 4 * np.sqrt(orders["items"]) * (1 + is_slow * (0.5 + 2 * mealtime)) + 4 * mealtime
+    return 6 + kitchen + per_km * orders["distance_km"]
+
+
+def _peak(hour: np.ndarray | pd.Series, centre: float, width: float) -> np.ndarray:
+    return np.exp(-(((hour - centre) / width) ** 2) / 2)
+
+
+def linear_deliveries(n_rows: int, seed: int = 0, missing_share: float = 0.03) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     orders = pd.DataFrame(
         {
@@ -21,17 +67,17 @@ def deliveries(n_rows: int, seed: int = 0, missing_share: float = 0.03) -> pd.Da
             "order_value": rng.gamma(4, 7, n_rows).round(2),
             "weekend": rng.random(n_rows) < 2 / 7,
             "restaurant": rng.choice([f"R{number:02}" for number in range(1, 41)], n_rows),
-            "city": rng.choice(["Leeds", "Lyon", "Porto", "Turin", "Utrecht"], n_rows),
+            "city": rng.choice(CITIES, n_rows),
             "time_slot": rng.choice(["morning", "lunch", "afternoon", "dinner", "night"], n_rows),
         }
     )
-    orders["minutes"] = (expected_minutes(orders) + rng.normal(0, NOISE_SD, n_rows)).clip(10, 120).round(1)
+    orders["minutes"] = (linear_minutes(orders) + rng.normal(0, NOISE_SD, n_rows)).clip(10, 120).round(1)
     for name in ("prep_minutes", "traffic", "order_value", "time_slot"):
         orders[name] = orders[name].mask(rng.random(n_rows) < missing_share)
     return orders.astype({"traffic": "Int64"})
 
 
-def expected_minutes(orders: pd.DataFrame) -> pd.Series:
+def linear_minutes(orders: pd.DataFrame) -> pd.Series:
     return 8.6 + 7.3 * orders["distance_km"] + 0.8 * orders["prep_minutes"] + 1.5 * orders["traffic"]
 
 
@@ -127,9 +173,11 @@ def main() -> None:
     folder = Path(__file__).parent / "data"
     orders = deliveries(8000)
     orders.to_csv(folder / "generated_deliveries.csv", index=False)
-    late = orders.assign(late=np.where(orders["minutes"] > 45, "late", "on time")).drop(columns="minutes")
+    late = orders.assign(late=np.where(orders["minutes"] > 40, "late", "on time")).drop(columns="minutes")
     late.to_csv(folder / "generated_late_deliveries.csv", index=False)
     deliveries(5, seed=1).drop(columns="minutes").to_csv(folder / "generated_new_orders.csv", index=False)
+    linear_deliveries(8000).to_csv(folder / "generated_linear_deliveries.csv", index=False)
+    deliveries(800, seed=3).to_csv(folder / "generated_few_deliveries.csv", index=False)
     policies(8000).to_csv(folder / "generated_policies.csv", index=False)
     searches(300).to_csv(folder / "generated_searches.csv", index=False)
     tickets(3000).to_csv(folder / "generated_tickets.csv", index=False)

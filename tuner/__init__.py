@@ -1,13 +1,7 @@
 """Automated hyperparameter tuning for gradient boosting."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from tuner.api import load, tune
-    from tuner.errors import TunerError, TunerWarning
-    from tuner.estimator import TunedClassifier, TunedRegressor
-    from tuner.search_cv import TunedSearchCV
+from typing import Any
 
 __all__ = ["TunedClassifier", "TunedRegressor", "TunedSearchCV", "TunerError", "TunerWarning", "load", "tune"]
 

@@ -3,6 +3,7 @@
 # Or `inspect.signature` would fail on the result types, which are imported only when needed.
 from __future__ import annotations
 
+import inspect
 import math
 import os
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from tuner.errors import TunerError
 from tuner.execution.clock import Clock
 from tuner.guest import quiet_libraries
 from tuner.schedule.policy import POLICY
+from tuner.signatures import SETTINGS, documented, parameter_of
 
 if TYPE_CHECKING:
     from tuner.runtime.model import Model
@@ -26,14 +28,52 @@ if TYPE_CHECKING:
 def tune(data: Any, target: Any = None, *, progress: bool = True, **settings: Any) -> Result:
     """Tune gradient boosting on a table, log every trial to MLflow, and return the best model with its score.
 
-    `data` is a path, a pandas or polars frame, a NumPy array or a TOML study file. `target` names the column to
-    predict, or holds its values. `settings` are those of a study file, such as `time_budget`, `trials`, `metric`
-    and `name`. Progress goes to stderr. If `progress` is false, findings that change the columns, rows or folds are
-    warnings.
+    Parameters
+    ----------
+    data : path, DataFrame, array or database URL
+        The table, or a TOML study file whose settings the arguments override.
+    target : str or array, optional
+        The column to predict, or its values. A study file may name it instead.
+    {settings}
+    progress : bool, default True
+        Whether to print progress to stderr. If not, findings that change the columns, rows or folds are warnings.
+
+    Returns
+    -------
+    Result
+        The models, the holdout score, the overfitting verdict, the trials and the report's path.
+
+    Raises
+    ------
+    TunerError
+        If the table or a setting cannot be used. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import tuner
+    >>> from sklearn.datasets import load_wine
+    >>> wine = load_wine(as_frame=True).frame
+    >>> result = tuner.tune(wine, target="target", task="multiclass", name="wine", trials=3, progress=False)
+    >>> result.verdict
+    'good'
+    >>> result.model.predict(wine.head(2))
+    array([0, 0])
     """
     if target is not None and not isinstance(target, str | Integral):
         data, target = _with_target(data, target)
+        settings["called_with"] = "values"
     return tune_as_set(configured(data, settings | ({} if target is None else {"target": target})), progress)
+
+
+def _declare_settings(function: Any) -> None:
+    """`**settings` stays underneath, since only what the caller states may override a study file."""
+    own = inspect.signature(function)
+    data, target, progress, _ = own.parameters.values()
+    function.__signature__ = own.replace(parameters=[data, target, *map(parameter_of, SETTINGS), progress])
+    function.__doc__ = (inspect.getdoc(function) or "").format(settings=documented(SETTINGS))
+
+
+_declare_settings(tune)
 
 
 def configured(source: Any, settings: dict[str, Any]) -> StudyConfig:
@@ -74,7 +114,20 @@ def started(
 
 
 def load(model: str | os.PathLike[str], single: bool = False) -> Model:
-    """A study's champion by name, or the model at an MLflow URI or in an exported folder."""
+    """Load a tuned model.
+
+    Parameters
+    ----------
+    model : str or path
+        A study's name, which gives its champion; an MLflow model URI; or an exported folder.
+    single : bool, default False
+        With a study's name, whether to load its best plain booster instead.
+
+    Returns
+    -------
+    Model
+        It predicts from raw rows.
+    """
     from tuner.runtime.files import load_model
     from tuner.store.home import study_names
 

@@ -15,7 +15,18 @@ from tuner.errors import TunerError, did_you_mean, redact
 DEFAULT_TIME_BUDGET = 60.0
 USUAL_TWEEDIE_POWER = 1.5
 MAX_NAME_LENGTH = 100
+MAIN_PARAMETERS = (
+    "backend",
+    "loss",
+    "learning_rate",
+    "n_estimators",
+    "max_depth",
+    "subsample",
+    "min_samples_leaf",
+    "max_features",
+)
 TABLE_SETTINGS = ("data", "validation", "test")
+JSON_SETTINGS = ("space", "candidates")  # on the command line
 _URL = re.compile(r"[A-Za-z][\w+]+://")
 _OBJECT_SETTINGS = (*TABLE_SETTINGS, "cv", "space", "candidates")
 
@@ -77,8 +88,8 @@ class Reading(BaseModel):
     sheet: Name | None = _setting(None, "the workbook sheet to read")
     header: bool | None = _setting(None, "whether the first row names the columns; if not, they are column_1, ...")
     encoding: str | None = _setting(None, "the file's text encoding, such as cp1252 (default: detected)")
-    decimal: Literal[".", ","] | None = _setting(None, "the decimal mark, where the file leaves it open")
-    day_first: bool | None = _setting(None, "whether 01/02/2024 is 1 February, where the file leaves it open")
+    decimal: Literal[".", ","] | None = _setting(None, "the decimal mark, if the file is ambiguous")
+    day_first: bool | None = _setting(None, "whether 01/02/2024 is 1 February, if the file is ambiguous")
 
     def check_source(self, source: Any) -> None:
         if self.query is not None and not is_url(source):
@@ -87,65 +98,79 @@ class Reading(BaseModel):
 
 class StudyConfig(Reading):
     data: Any = None
+    # How the caller gave the target, so that the report can repeat the call.
+    called_with: Literal["column", "values", "estimator"] = "column"
     target: Name = Field(description="the column to predict")
     name: str | None = _setting(None, "the study, MLflow experiment and registered model (default: the file's stem)")
     experiment: Annotated[str, Field(min_length=1, max_length=500)] | None = _setting(
         None, "an MLflow experiment to log to in place of the study's own, such as /Users/me/orders"
     )
-    promote: bool = _setting(True, "let a model that has earned it become @champion")
+    promote: bool = _setting(True, "whether a better model takes the @champion alias")
     task: Literal["regression", "binary", "multiclass", "ranking"] | None = _setting(
         None, "regression, binary, multiclass, or ranking within each group (default: inferred)"
     )
     metric: str | Callable[..., float] | None = _setting(
-        None, "a metric's name or module:function (default: rmse, log_loss, ndcg; poisson_deviance with exposure)"
+        None, "a metric's name, a scorer or a function (default: rmse, log_loss, ndcg; poisson_deviance with exposure)"
     )
     time_budget: Positive | None = _setting(
-        None, f"wall seconds (default: {DEFAULT_TIME_BUDGET:g}, unless trials is given)"
+        None, f"wall-clock seconds for the whole run (default: {DEFAULT_TIME_BUDGET:g}, unless trials is given)"
     )
     trials: Count | None = _setting(None, "the study's total of complete and pruned trials")
-    backends: Names = _setting(["sklearn", "histgb", "xgboost", "lightgbm"], "on request also reference, catboost")
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = _setting(0, "seeds folds, sampling and boosters")
+    backends: Names = _setting(
+        ["sklearn", "histgb", "xgboost", "lightgbm"], "the boosters to search; catboost and reference also exist"
+    )
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = _setting(0, "the random seed of folds, sampler and boosters")
     n_jobs: Count | Literal[-1] | None = _setting(None, "cores to use (default: all that this process may use)")
 
     group: Name | Literal[False] | None = _setting(
-        None, "the column whose rows stay together, or none (default: detected)"
+        None, "rows with one value of this column stay in one fold; none turns that off (default: detected)"
     )
     time_column: Name | Literal[False] | None = _setting(
-        None, "the column that orders rows, so that the past predicts the future, or none (default: detected)"
+        None, "the column that orders rows for time-series validation; none turns that off (default: detected)"
     )
-    weight: Name | None = _setting(None, "the column of row weights")
+    weight: Name | None = _setting(None, "the column of sample weights")
     exposure: Name | None = _setting(None, "the column to which the expected target is proportional")
     drop: Names = _setting([], "columns to leave out")
-    keep: Names = _setting([], "columns to use even if the audit would leave them out")
+    keep: Names = _setting([], "columns to use although they look like an id or a leak")
     types: dict[Name, Literal["number", "category", "date", "duration", "text"]] = _setting(
-        {}, "COLUMN=number, category, date, duration or text"
+        {}, "by column: number, category, date, duration or text"
     )
-    missing_values: Names = _setting([], "further marks of a missing value, such as -200")
+    missing_values: Names = _setting([], "extra values that mean missing, such as -200")
 
     cv: Any = _setting(None, "the number of folds or, in Python, a scikit-learn splitter (default: by size and budget)")
     validation: Any = _setting(None, "a table to validate on, in place of folds")
-    test: Any = _setting(None, "a table for the final score, in place of rows kept back")
-    positive_class: Any = _setting(None, "the label that F1 and average precision count (default: the last, sorted)")
+    test: Any = _setting(None, "a table for the final score, in place of the holdout")
+    positive_class: Any = _setting(None, "the positive class of a binary target (default: the last label, sorted)")
     quantile: Annotated[float, Field(gt=0, lt=1)] = _setting(0.5, "the quantile of the pinball metric")
     tweedie_power: Annotated[float, Field(gt=1, lt=2)] = _setting(
         USUAL_TWEEDIE_POWER, "the power of the tweedie_deviance metric"
     )
     monotone: dict[Name, Annotated[int, Field(ge=-1, le=1)]] = _setting(
-        {}, "COLUMN=1 if predictions may only rise with it, -1 if fall"
+        {}, "by column: 1 if predictions may only rise with it, -1 if only fall"
     )
-    max_predict_ms: Positive | None = _setting(None, "the most that 1,000 predictions may take on one core")
-    max_model_mb: Positive | None = _setting(None, "the most that the model's files may weigh")
+    max_predict_ms: Positive | None = _setting(None, "a limit on the milliseconds of 1,000 predictions, on one core")
+    max_model_mb: Positive | None = _setting(None, "a limit on the megabytes of the model's trees and learned features")
 
-    plain: bool = _setting(False, "search only boosters that their library can train unaided")
-    sampler: Annotated[Any, BeforeValidator(_sampler)] = _setting("tpe", "tpe, random or grid")
-    pruner: Annotated[Any, BeforeValidator(_pruner)] = None
-    space: Annotated[dict[str, Any], BeforeValidator(as_stated)] = {}
-    candidates: Annotated[list[dict[str, Any]], BeforeValidator(as_stated)] = []
-    patience: Count | None = _setting(None, "rounds without gain before a fit stops (default: by learning rate)")
-    tolerance: Annotated[float, Field(ge=0, lt=1)] = _setting(1e-4, "the relative gain that resets the patience")
+    plain: bool = _setting(False, "search only boosters that their library can train without tuner")
+    sampler: Annotated[Any, BeforeValidator(_sampler)] = _setting(
+        "tpe", "how trials are proposed: tpe, random, grid or, in Python, an Optuna sampler"
+    )
+    pruner: Annotated[Any, BeforeValidator(_pruner)] = _setting(
+        None, "an Optuna pruner in place of tuner's own; Python only"
+    )
+    space: Annotated[dict[str, Any], BeforeValidator(as_stated)] = _setting(
+        {}, "by hyperparameter: a fixed value, a list of choices, or a range with low and high"
+    )
+    candidates: Annotated[list[dict[str, Any]], BeforeValidator(as_stated)] = _setting(
+        [], "a list of configurations to try first"
+    )
+    patience: Count | None = _setting(
+        None, "rounds without improvement before early stopping (default: by learning rate)"
+    )
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = _setting(1e-4, "the relative improvement that resets the patience")
     max_rounds: Annotated[int, Field(ge=1, le=100_000)] = _setting(5000, "the cap on n_estimators")
-    pruning: bool = _setting(True, "stop trials that cannot win")
-    max_members: Count = _setting(6, "the most configurations that the champion may combine")
+    pruning: bool = _setting(True, "whether to prune trials that cannot win")
+    max_members: Count = _setting(6, "the most boosters in the champion's ensemble")
 
     storage: str | None = _setting(
         None, "an SQLAlchemy URL for Optuna (default: TUNER_STORAGE, or SQLite under TUNER_HOME)"
@@ -183,7 +208,17 @@ class StudyConfig(Reading):
                 return type(value).__name__
             return value if isinstance(value, str | int | float | list | dict | None) else str(value)
 
-        return {key: plain(key, value) for key, value in self}
+        return {key: plain(key, value) for key, value in self if key != "called_with"}
+
+    def call(self) -> dict[str, Any]:
+        """What `public` lacks for repeating the call: the tables' paths, and which settings were Python objects."""
+        paths, objects = {}, []
+        for key, value in self:
+            if key in TABLE_SETTINGS and isinstance(value, str | Path):
+                paths[key] = _without_secrets(str(value)).replace(":***@", "@") if is_url(value) else str(value)
+            elif key in (*TABLE_SETTINGS, "metric", "cv", "sampler", "pruner"):
+                objects += [] if isinstance(value, int | str | None) else [key]
+        return {"called_with": self.called_with, "paths": paths, "objects": objects}
 
 
 class UnknownSettingError(TunerError):

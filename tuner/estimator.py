@@ -1,6 +1,7 @@
 """scikit-learn estimators that tune as they fit."""
 
 import uuid
+from inspect import Parameter, Signature
 from typing import Any, Self
 
 import numpy as np
@@ -15,37 +16,79 @@ from tuner.config import StudyConfig
 from tuner.data.in_memory import frame_of
 from tuner.runtime.cells import to_text
 from tuner.runtime.frames import from_other_library, is_sparse
+from tuner.signatures import SETTINGS, documented, parameter_of
 
 _TARGET, _WEIGHT, _GROUP = "(target)", "(weight)", "(group)"
 _DEFAULT_SEED = StudyConfig.model_fields["seed"].default
+_POSITIONAL = ("time_budget", "trials", "metric", "backends", "seed", "n_jobs", "cv", "name")
+_OF_FILES_OR_FIT = ("query", "sheet", "header", "encoding", "task", "validation", "test")
+_KEYWORDS = [name for name in SETTINGS if name not in (*_POSITIONAL, *_OF_FILES_OR_FIT)]
+
+_DOCSTRING = """A scikit-learn {kind} that tunes gradient boosting as it fits.
+
+Each fit is a study of its own, named `name` and a random suffix. A setting left at None has its default.
+
+Parameters
+----------
+{positional}
+settings : dict, optional
+    Study settings by name. The other arguments override them.
+progress : bool, default False
+    Whether to print progress to stderr.
+{keywords}
+
+Attributes
+----------
+best_params_ : dict
+    The hyperparameters of the best plain booster.
+best_score_ : float
+    The champion's holdout score, in the metric's own direction.
+feature_importances_ : ndarray of shape (n_features,)
+    Each column's share of the split gain.
+result_ : Result
+    What `tuner.tune` returns.
+
+Examples
+--------
+>>> from sklearn.datasets import {loader}
+>>> from tuner import Tuned{name}
+>>> X, y = {loader}(return_X_y=True)
+>>> Tuned{name}(trials=3, max_members=1).fit(X, y).predict(X[:5]).shape
+(5,)
+"""
+
+
+def _docstring(kind: str, loader: str) -> str:
+    sections = {"positional": documented(_POSITIONAL), "keywords": documented(_KEYWORDS)}
+    return _DOCSTRING.format(kind=kind, name=kind.title(), loader=loader, **sections)
+
+
+def _optional(name: str) -> Parameter:
+    """scikit-learn allows no list or dict as a default, and None leaves the setting to `settings`."""
+    parameter = parameter_of(name)
+    return parameter if name == "seed" else parameter.replace(default=None, annotation=parameter.annotation | None)
+
+
+_EITHER_WAY = Parameter.POSITIONAL_OR_KEYWORD
+_SIGNATURE = Signature(
+    [
+        Parameter("self", _EITHER_WAY),
+        *(_optional(name).replace(kind=_EITHER_WAY) for name in _POSITIONAL),
+        Parameter("settings", _EITHER_WAY, default=None, annotation=dict[str, Any] | None),
+        Parameter("progress", _EITHER_WAY, default=False, annotation=bool),
+        *map(_optional, _KEYWORDS),
+    ],
+    return_annotation=None,
+)
 
 
 class _Tuned(BaseEstimator):
-    """Each fit is a study of its own, named `name` and a random suffix. `settings` takes any other study setting."""
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        given = _SIGNATURE.bind(self, *arguments, **named)
+        given.apply_defaults()
+        vars(self).update({name: value for name, value in given.arguments.items() if name != "self"})
 
-    def __init__(
-        self,
-        time_budget: float | None = None,
-        trials: int | None = None,
-        metric: Any = None,
-        backends: list[str] | None = None,
-        seed: int = _DEFAULT_SEED,
-        n_jobs: int | None = None,
-        cv: Any = None,
-        name: str | None = None,
-        settings: dict[str, Any] | None = None,
-        progress: bool = False,
-    ) -> None:
-        self.time_budget = time_budget
-        self.trials = trials
-        self.metric = metric
-        self.backends = backends
-        self.seed = seed
-        self.n_jobs = n_jobs
-        self.cv = cv
-        self.name = name
-        self.settings = settings
-        self.progress = progress
+    vars(__init__)["__signature__"] = _SIGNATURE  # which is also where scikit-learn reads the parameters
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -54,6 +97,7 @@ class _Tuned(BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Tune on the rows. Those with one value of `groups` stay in one fold."""
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         frame = self._frame(X, reset=True)
@@ -65,7 +109,7 @@ class _Tuned(BaseEstimator):
         settings = own.pop("settings", {})
         if self.seed == _DEFAULT_SEED:
             own.pop("seed")
-        stated = {"progress": own.pop("progress")} | settings | own
+        stated = {"progress": own.pop("progress"), "called_with": "estimator"} | settings | own
         stated |= {key: column for key, column in (("weight", _WEIGHT), ("group", _GROUP)) if column in extras}
         stated |= {"name": f"{stated.get('name') or type(self).__name__}-{uuid.uuid4().hex[:8]}", "task": self._task(y)}
         self.result_ = result = tune(frame.assign(**{_TARGET: y}, **extras), _TARGET, **stated)
@@ -106,7 +150,7 @@ def _is_numeric(X: Any) -> bool:
 
 
 class TunedRegressor(RegressorMixin, _Tuned):
-    __doc__ = _Tuned.__doc__
+    __doc__ = _docstring("regressor", "load_diabetes")
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         frame = self._frame(X)
@@ -114,7 +158,7 @@ class TunedRegressor(RegressorMixin, _Tuned):
 
 
 class TunedClassifier(ClassifierMixin, _Tuned):
-    __doc__ = _Tuned.__doc__
+    __doc__ = _docstring("classifier", "load_wine")
 
     def _task(self, y: np.ndarray) -> str:
         check_classification_targets(y)

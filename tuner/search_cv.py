@@ -27,24 +27,41 @@ class TunedSearchCV(RandomizedSearchCV):
 
     Parameters
     ----------
-    estimator : the booster or the Pipeline. What it sets is kept, unless `param_distributions` searches it.
-    param_distributions : lists, or distributions of SciPy's or Optuna's, by `step__parameter`. By default, tuner's
-        own space. Early stopping chooses the rounds unless they are set or searched.
-    time_budget : wall seconds for the search, the last fit and the report. By default 60, unless `n_iter` is given.
-    n_iter : the number of trials, pruned ones included.
-    scoring, cv, refit, random_state, error_score, return_train_score : as in RandomizedSearchCV, with one scorer.
-    n_jobs : by default all cores. `pre_dispatch` has no effect.
-    verbose : above 0, progress goes to stderr.
-    name : each fit is a study of its own, with this name and a random suffix.
-    settings : further study settings: `sampler`, `pruner`, `pruning`, `patience`, `tolerance`, `max_rounds`,
-        `experiment`, `storage` and `scheduler`.
+    estimator : estimator
+        The booster or the Pipeline. What it sets is kept, unless `param_distributions` searches it.
+    param_distributions : dict, optional
+        Lists, or SciPy or Optuna distributions, by `step__parameter`. By default, tuner's own space. Early stopping
+        chooses the rounds unless they are set or searched.
+    time_budget : float, optional
+        Wall-clock seconds for the search, the refit and the report. By default 60, unless `n_iter` is given.
+    n_iter : int, optional
+        The number of trials, pruned ones included.
+    scoring, cv, refit, random_state, error_score, return_train_score : optional
+        As in RandomizedSearchCV, with one scorer.
+    n_jobs : int, optional
+        By default all cores.
+    verbose : int, default 0
+        Above 0, progress goes to stderr.
+    pre_dispatch : optional
+        Has no effect.
+    name : str, optional
+        Each fit is a study of its own, with this name and a random suffix.
+    settings : dict, optional
+        Further study settings: `sampler`, `pruner`, `pruning`, `patience`, `tolerance`, `max_rounds`, `experiment`,
+        `storage` and `scheduler`.
 
     Attributes
     ----------
-    best_estimator_, best_params_, best_score_, best_index_, cv_results_, scorer_, n_splits_, refit_time_ : as in
-        RandomizedSearchCV. A pruned trial has no mean score.
-    study_, run_id_, model_uri_, report_path_ : the Optuna study, the MLflow run and its model, and the report.
-    summary_ : what `tuner show --json` prints, with a score that the search has not flattered.
+    best_estimator_, best_params_, best_score_, best_index_, cv_results_, scorer_, n_splits_, refit_time_
+        As in RandomizedSearchCV. A pruned trial has no mean score.
+    study_ : optuna.Study
+        The stored study.
+    run_id_, model_uri_ : str
+        The MLflow run and its model.
+    report_path_ : Path
+        The HTML report.
+    summary_ : dict
+        What `tuner show --json` prints, with a score that is corrected for the search's selection.
     """
 
     _SETTINGS = (

@@ -10,7 +10,7 @@ from typing import Any, get_origin
 
 from tuner import api
 from tuner.cli import overview
-from tuner.config import Reading, StudyConfig, check_name, validated
+from tuner.config import JSON_SETTINGS, Reading, StudyConfig, check_name, validated
 from tuner.errors import TunerError, redact
 from tuner.store.home import StudyFolder, study_names
 
@@ -31,10 +31,19 @@ def _pairs(words: list[str], option: str) -> dict[str, str]:
     return dict(word.rsplit("=", 1) for word in words)
 
 
+def _from_json(text: str, option: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise TunerError(f"--{option} takes JSON, with its names in double quotes: {error}.") from None
+
+
 def _settings(arguments: Namespace, model: type[Reading]) -> dict[str, Any]:
     settings = {name: value for name, value in vars(arguments).items() if name in model.model_fields}
     for name, value in settings.items():
-        if get_origin(model.model_fields[name].annotation) is dict:
+        if name in JSON_SETTINGS:
+            settings[name] = _from_json(value, name)
+        elif get_origin(model.model_fields[name].annotation) is dict:
             settings[name] = _pairs(value, name)
         elif name == "backends":
             settings[name] = ",".join(value).split(",")

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, get_args, get_origin
 
 from tuner.cli import commands
-from tuner.config import Reading, StudyConfig
+from tuner.config import JSON_SETTINGS, Reading, StudyConfig
 from tuner.errors import TunerError, TunerWarning, did_you_mean, redact
 from tuner.guest import quiet_libraries
 
 _DEFAULT_PORT = 5000
+_PYTHON_ONLY = ("pruner",)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,7 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _add_settings(parser: argparse.ArgumentParser, model: type[Reading]) -> None:
     for name, field in model.model_fields.items():
-        if field.description is None:
+        if field.description is None or name in _PYTHON_ONLY:
             continue
         shown = field.default not in (None, [], {}) and not field.is_required()
         default = " ".join(field.default) if isinstance(field.default, list) else field.default
@@ -32,10 +33,13 @@ def _add_settings(parser: argparse.ArgumentParser, model: type[Reading]) -> None
             "default": argparse.SUPPRESS,
             "help": field.description + f" (default: {default})" * shown,
         }
-        if bool in (field.annotation, *get_args(field.annotation)):
+        if name in JSON_SETTINGS:
+            options["metavar"] = "JSON"
+        elif bool in (field.annotation, *get_args(field.annotation)):
             options["action"] = argparse.BooleanOptionalAction
         elif get_origin(field.annotation) in (list, dict):
-            options |= {"nargs": "+", "action": "extend", "metavar": "X"}
+            metavar = "COLUMN=X" if get_origin(field.annotation) is dict else "X"
+            options |= {"nargs": "+", "action": "extend", "metavar": metavar}
         else:
             options["metavar"] = "X"
         parser.add_argument(f"--{name.replace('_', '-')}", **options)
@@ -60,7 +64,7 @@ def build_parser() -> tuple[_Parser, dict[str, _Parser]]:
 
     tune = add("tune", "tune on a table or a study file", study=None)
     tune.add_argument(
-        "source", metavar="FILE", help="a table, a database's URL, or a TOML study that the options overrule"
+        "source", metavar="FILE", help="a table, a database's URL, or a TOML study that the options override"
     )
     tune.add_argument("--quiet", action="store_true", help="show no progress")
     _add_settings(tune, StudyConfig)
@@ -79,7 +83,7 @@ def build_parser() -> tuple[_Parser, dict[str, _Parser]]:
     predict.add_argument("--explain", action="store_true", help="add each column's contribution")
     _add_settings(predict, Reading)
     add("report", "rebuild the report and print its path", storage=True).add_argument(
-        "--deep", action="store_true", help="add the experiments that need extra fits"
+        "--deep", action="store_true", help="add a learning curve, and experiments that change one thing at a time"
     )
     export = add("export", "write the champion as an importable folder")
     export.add_argument("folder", metavar="DIR")
@@ -93,12 +97,12 @@ def build_parser() -> tuple[_Parser, dict[str, _Parser]]:
     show.add_argument("--backend", metavar="B", help="that backend's best, in place of the single model")
     add("promote", "move @champion to a version").add_argument("version", metavar="VERSION", type=int)
     add("sync", "check MLflow, and copy to it whatever it lacks", study="optional", storage=True)
-    add("clean", "free the trials' models; registered ones stay", study="optional")
+    add("clean", "delete the trials' models; registered ones stay", study="optional")
     add("delete", "delete a study, with the runs and model versions that it made", storage=True).add_argument(
         "--yes", action="store_true", help="do not ask"
     )
     ui = add("ui", "open the MLflow UI on the runs", study="optional")
-    ui.add_argument("--port", type=int, default=_DEFAULT_PORT)
+    ui.add_argument("--port", type=int, default=_DEFAULT_PORT, help=f"on 127.0.0.1 (default: {_DEFAULT_PORT})")
     ui.add_argument("--no-browser", action="store_true", help="only print the link")
     return parser, group.choices
 

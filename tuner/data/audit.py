@@ -71,9 +71,11 @@ class Audit:
 
     def note_rows(self, target: Target, y: np.ndarray, name: str, copies: int) -> None:
         if copies:
-            self.note(
-                "duplicate_rows", [], f"{copies:,} rows repeat another exactly. Copies stay on one side of every split."
+            message = (
+                f"{copies:,} rows have the same inputs and target as another, ids aside. Such duplicates stay on one "
+                "side of every split."
             )
+            self.note("duplicate_rows", [], message)
         sizes = np.bincount(y, minlength=len(target.classes)).tolist() if target.classes else []
         if rare := [
             f"{label!r} ({size})"

@@ -92,7 +92,7 @@ def assess(protocol: Protocol, ensemble: Ensemble, scored: Scored, baselines: di
     train, holdout = (metric.shortfall(metric.as_loss(score)) for score in (gap.train, gap.holdout))
     is_gap_wide = gap.ratio < WIDE_GAP and train < WIDE_GAP * holdout
     best = min(ensemble.trials, key=lambda trial: trial.loss)
-    verdict = judge(protocol.data.suspects, rivals, beats, best, stopping_metric, is_gap_wide)
+    verdict = judge(protocol.data.suspects, rivals, beats, best, scorer, is_gap_wide)
     without_suspects = float(scores[WITHOUT_SUSPECTS][0]) if WITHOUT_SUSPECTS in scores else None
     gains = [_gain(name, jackknife, metric, scores[name], scores[CHAMPION]) for name in rivals]
     return Assessment(verdict, gap, gains, without_suspects)

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from tuner.evaluation import baselines, probes
+from tuner.evaluation import baselines
+from tuner.evaluation.importance import Importance, importance, inputs_of
 from tuner.evaluation.protocols.base import Protocol, Scored
 from tuner.execution.pool import result_or_none
 from tuner.runtime.member import Member
-from tuner.runtime.model import Model
 from tuner.schedule.costs import TYPICAL
 from tuner.schedule.policy import POLICY
+from tuner.search.limits import predict_ms
 from tuner.search.setup import Setup
 from tuner.training.folds import FoldCache
 from tuner.training.splits import Fold
 from tuner.training.trial import Trial, best_by_backend
 
-_MOST_COLUMNS = 20
-_FEWEST_ROWS, _MOST_ROWS = 100, 3000  # shuffled for each of them
-_TIMED_SHARE, _UNTIMED_SHARE = 0.6, 3  # of the probes' seconds
+_TIMED_ROWS = 200
+_TIMED_SHARE, _UNTIMED_SHARE = 0.5, 3  # of the probes' seconds
 _LATE_SECONDS = 0.1
 # First guesses, in seconds.
 _PER_FOREST_CELL, _PER_TREE_ROW, _PER_STEP_ROW = 1.5e-8, 4e-8, 1e-5
@@ -31,8 +31,13 @@ _PER_FOREST_CELL, _PER_TREE_ROW, _PER_STEP_ROW = 1.5e-8, 4e-8, 1e-5
 @dataclass(frozen=True)
 class Measured:
     baselines: dict[str, Scored]
-    importance: dict[str, float]
+    importance: Importance
+    probed_trial: int | None  # whose model the importance is of
     predict_ms: dict[str, float]  # by backend
+
+
+def _prediction_time(cache: FoldCache, member: Member) -> float:
+    return predict_ms(member, cache.problem.matrix, _TIMED_ROWS)
 
 
 class Diagnostics:
@@ -43,7 +48,8 @@ class Diagnostics:
         self.setup, self.protocol, self.data = setup, protocol, protocol.data
         self._scored = scored or protocol.scoring_folds
         self._folds = [*self._scored, *protocol.threshold_folds]
-        self._importance: Future[dict[str, float]] | None = None
+        self._importance: Future[Importance] | None = None
+        self._probed: int | None = None
         self._timings: dict[str, Future[float]] = {}
         self._baselines: dict[str, Future[Any]] = {}
         clock, suspect = setup.clock, [place for name in self.data.suspects for place in self.data.places(name)]
@@ -75,19 +81,18 @@ class Diagnostics:
             return
         for backend, trial in best_by_backend(trials).items():
             if member := member_of(trial):
-                self._importance = self._importance or self._start_importance(trial, member)
-                self._timings[backend] = self.setup.pool.submit(probes.prediction_time, member)
+                if self._importance is None:
+                    self._importance, self._probed = self._start_importance(trial, member), trial.number
+                self._timings[backend] = self.setup.pool.submit(_prediction_time, member)
 
-    def _start_importance(self, trial: Trial, member: Member) -> Future[dict[str, float]]:
-        clock, is_timed = self.setup.clock, self.setup.budget.timed
-        used = Model(self.data.schema, [member]).importances().sort_values(ascending=False).index[:_MOST_COLUMNS]
+    def _start_importance(self, trial: Trial, member: Member) -> Future[Importance]:
+        clock, budget = self.setup.clock, self.setup.budget
         trees = trial.rounds * self.setup.problem.outputs
         row_seconds = _PER_TREE_ROW * trees + _PER_STEP_ROW * len(member.features.steps)
-        seconds = POLICY.probe_seconds * (_TIMED_SHARE if is_timed else _UNTIMED_SHARE)
-        n_rows = int(np.clip(seconds / row_seconds / len(used), _FEWEST_ROWS, _MOST_ROWS))
-        deadline = clock.time_of_day_at(clock.now() + 2 * POLICY.probe_seconds) if is_timed else math.inf
-        columns = {name: self.data.places(name) for name in used}
-        return self.setup.pool.submit(probes.permutation_importance, member, columns, n_rows, deadline)
+        seconds = budget.probe_seconds * (_TIMED_SHARE if budget.timed else _UNTIMED_SHARE)
+        deadline = clock.time_of_day_at(clock.now() + 2 * POLICY.probe_seconds) if budget.timed else math.inf
+        inputs = inputs_of(self.data.schema)
+        return self.setup.pool.submit(importance, member, inputs, int(seconds / row_seconds), deadline)
 
     def collect(self) -> Measured:
         """The report does without a measurement that failed or is late."""
@@ -99,7 +104,8 @@ class Diagnostics:
         timings = {backend: result_or_none(job) for backend, job in self._timings.items()}
         return Measured(
             {name: self._decided(parts) for name, parts in outputs.items() if parts},
-            (self._importance and result_or_none(self._importance)) or {},
+            (self._importance and result_or_none(self._importance)) or Importance(),
+            self._probed,
             {backend: milliseconds for backend, milliseconds in timings.items() if milliseconds is not None},
         )
 

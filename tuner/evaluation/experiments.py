@@ -1,4 +1,4 @@
-"""The deep report's experiments: the best configuration with one thing changed at a time."""
+"""The deep report's experiments: a tuned configuration with one thing changed at a time."""
 
 from dataclasses import replace
 from typing import Any
@@ -24,7 +24,7 @@ _LOOSE: Params = {
     "l2": 0.0,
 }
 _LEVERS: Params = {"max_depth": 4, "subsample": 0.7, "min_samples_leaf": 30, "max_features": 0.5, "l2": 10.0}
-_FOLDS = 3
+_ROW_SHARES = (0.125, 0.25, 0.5)  # all rows give the tuned trial itself
 
 
 def _with_share(fold: Fold, share: float) -> Fold:
@@ -33,7 +33,9 @@ def _with_share(fold: Fold, share: float) -> Fold:
 
 
 def run_experiments(setup: Setup, best: Trial) -> dict[str, list[dict[str, Any]]]:
-    problem, space = setup.problem, setup.space
+    """On all of its folds, so that each score compares with the trial's own."""
+    problem, space, folds = setup.problem, setup.space, setup.problem.splits.folds
+    n_rows = len(folds[0].train)
     base = {key: value for key, value in best.params.items() if key != "n_estimators"}
     has = get_backend(base["backend"]).parameters
     loose = (
@@ -43,8 +45,7 @@ def run_experiments(setup: Setup, best: Trial) -> dict[str, list[dict[str, Any]]
     shapes = {loss.extra: base.get(loss.extra, NUMBERS[loss.extra].default) for loss in LOSSES.values() if loss.extra}
     variants: dict[str, dict[str, tuple[Params, float]]] = {
         "sweep": {
-            f"{rate} × {rounds:,}": (base | {"learning_rate": rate, "n_estimators": rounds}, 1)
-            for rate, rounds in SWEEP
+            f"{rate} × {rounds}": (base | {"learning_rate": rate, "n_estimators": rounds}, 1) for rate, rounds in SWEEP
         },
         "levers": {"none": (loose, 1)}
         | {f"{key} = {value}": (loose | {key: value}, 1) for key, value in levers.items()}
@@ -53,11 +54,8 @@ def run_experiments(setup: Setup, best: Trial) -> dict[str, list[dict[str, Any]]
             loss: (space.resolve(shapes | base | {"loss": loss, "plain": False}), 1)
             for loss in space.losses_of(base["backend"], searched_only=False)
         },
-        "rows": {
-            f"{int(share * len(problem.splits.folds[0].train)):,}": (base, share) for share in (0.125, 0.25, 0.5, 1)
-        },
+        "rows": {f"{max(int(share * n_rows), 2):,}": (best.params, share) for share in _ROW_SHARES},
     }
-    folds = problem.splits.folds[:_FOLDS]
     futures = {
         (section, label): [
             setup.pool.submit(fit, Job(params, setup.stopping(params), _with_share(fold, share), keep_model=False))
@@ -74,4 +72,6 @@ def run_experiments(setup: Setup, best: Trial) -> dict[str, list[dict[str, Any]]
             validation = as_score(problem.loss(rows, np.vstack([each.valid for each in fits])))
             train, seconds = np.mean([(as_score(each.train_loss), each.seconds) for each in fits], axis=0)
             results[section].append({"label": label, "train": train, "validation": validation, "seconds": seconds})
-    return results
+    tuned = {"train": as_score(best.train_loss), "validation": as_score(best.loss)}
+    results["rows"].append(tuned | {"label": f"{n_rows:,}"})
+    return results | {"tuned": [tuned | {"label": f"trial {best.number}"}]}

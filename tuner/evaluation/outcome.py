@@ -25,7 +25,8 @@ class Outcome:
     at_least_as_good_as: str | None  # the key of the run whose alias it may take
     # The rest is not in format 1.
     scores: dict[str, Score] = field(default_factory=dict)  # `score` comes first
-    scored_on: str = "held-out rows"
+    scored_on: str = "the holdout"
+    decision: dict[str, Any] | None = None  # of two classes: the positive one, and its threshold
     leaves_alias: bool | None = None
     same_model_as: str | None = None
     is_hurried: bool = False

@@ -50,7 +50,8 @@ class Contest:
         """Its configurations are fitted on this run's folds."""
         if self.card is None:
             return None
-        members = [(member["params"], member["rounds"]) for member in self.card.members]
+        # In format 1, `rounds` were those of the longest fold.
+        members = [(member["params"], member.get("most_fold_rounds", member["rounds"])) for member in self.card.members]
         return Entrant(members, {name: self.card.settings[name] for name in STOPPING_SETTINGS})
 
     def rivals(self, searched: Searched) -> list[Ensemble]:
@@ -72,7 +73,7 @@ class Contest:
         if not self.config.promote:
             return Decision(False, "`promote` is false")
         if self.champion is None:
-            return Decision(True, "the study had none")
+            return Decision(True, "it is the study's first model")
         card = self.champion.card
         if card is None:
             return Decision(False, "it is on a version that no tuning run made, or that cannot be read")
@@ -100,11 +101,11 @@ class Contest:
             return Decision(True, f"{self.why_refit}; {winner}")
         if is_tie:
             if card.is_hurried and not refitted.is_weakened:
-                return Decision(True, "it is the old configuration, with time for a full final fit")
+                return Decision(True, "it is the old configuration, with time for a full refit")
             return Decision(False, "the two tie on this run's folds")
         if refitted.is_weakened:
             is_better = new < old - _HURRY_MARGIN * metric.shortfall(old)
-            return Decision(is_better, f"{scores}; a hurried final fit must be {_HURRY_MARGIN:.0%} better")
+            return Decision(is_better, f"{scores}; a refit that was short of time must be {_HURRY_MARGIN:.0%} better")
         return Decision(new < old, scores)
 
     def _new_suspects(self, card: Card) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tuner.evaluation.baselines import CONSTANT
 from tuner.metrics import Metric
+from tuner.training.scoring import Scorer
 from tuner.training.trial import Trial
 
 CHAMPION = "champion"
@@ -32,19 +33,21 @@ def was_still_improving(trial: Trial, metric: Metric, share: float = _STILL_FALL
 
 
 def judge(
-    suspects: list[str], baselines: list[str], beats: Beats, best: Trial, metric: Metric, is_gap_wide: bool
+    suspects: list[str], baselines: list[str], beats: Beats, best: Trial, scorer: Scorer, is_gap_wide: bool
 ) -> Verdict:
+    metric = scorer.stopping.metric
+    by = "" if metric is scorer.metric else f" by {metric.name}"
     if suspects:
         names, give = ", ".join(map(repr, suspects)), "gives" if len(suspects) == 1 else "give"
         return Verdict(
             "suspect_leak",
-            f"{names} nearly {give} the target away, so the score may not hold in real use. `keep` vouches for a "
-            "column that is known before the outcome, and clears this verdict.",
+            f"{names} nearly {give} the target away, so the score may not hold in real use. If that is no "
+            "leak, because it is known before the outcome, `keep` vouches for it and clears this verdict.",
         )
     # Among several baselines one may pass by chance, so it counts only if it also beats the champion.
     leaders = [CHAMPION, *(name for name in baselines if beats(name, CHAMPION, 0))]
     if not any(beats(name, CONSTANT, 0) for name in leaders):
-        return Verdict("no_signal", "On held-out rows, the model beats a constant guess by no more than noise.")
+        return Verdict("no_signal", f"On new rows, the model is not measurably better than a constant guess{by}.")
 
     reached, lowest = best.stopping_loss_at(best.rounds), min(best.curve["valid"])
     lowest_at = best.curve["rounds"][int(np.argmin(best.curve["valid"]))]
@@ -53,18 +56,18 @@ def judge(
     if is_telling and reached - lowest > MATERIAL * metric.shortfall(reached) and lowest_at < best.rounds:
         return Verdict(
             "overfit",
-            f"Validation error is lowest near round {lowest_at:.0f}, and the model goes on to round {best.rounds}.",
+            f"Its validation error is lowest near round {lowest_at:.0f}, but boosting goes on to round {best.rounds}.",
         )
     rival = next((name for name in reversed(baselines) if beats(name, CHAMPION, MATERIAL)), None)
     if rival and is_gap_wide:
         return Verdict(
             "overfit",
-            f"The model fits its training rows far better than new ones, and the {rival} beats it on held-out rows.",
+            f"It fits its training rows far better than new ones, and the {rival} beats it on new rows{by}.",
         )
     if rival:
         return Verdict(
-            "underfit", f"The model fits its training rows little better than new ones, and the {rival} beats it."
+            "underfit", f"It fits its training rows little better than new ones, and the {rival} beats it{by}."
         )
     if was_still_improving(best, metric):
         return Verdict("underfit", f"Validation error was still falling when boosting stopped at round {best.rounds}.")
-    return Verdict("good", "On rows that no choice saw, it beats a constant guess and no baseline is 2% better.")
+    return Verdict("good", f"On new rows it beats a constant guess{by}, and no baseline is clearly better.")

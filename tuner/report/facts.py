@@ -10,15 +10,35 @@ import numpy as np
 import optuna
 
 from tuner.data.dataset import Dataset
+from tuner.data.values import decoded
 from tuner.evaluation.evidence import Evidence
+from tuner.evaluation.importance import Effect
 from tuner.evaluation.outcome import Outcome
-from tuner.evaluation.verdict import WIDE_GAP
+from tuner.metrics import Metric
 from tuner.report.advice import advice, edges
+from tuner.report.rerun import Rerun
 from tuner.search.space import Space
 from tuner.training.problem import Problem
+from tuner.training.scoring import Scorer
 from tuner.training.trial import Trial, best_by_backend, label_of
 
 _SETTLING_TRIALS = 10  # the fewest that can show whether a search has settled
+_MOST_RECENT = 300  # trials, from which parameters are ranked
+_FROM_OUTCOME = (
+    "score",
+    "scores",
+    "scored_on",
+    "verdict",
+    "reason",
+    "without_suspects",
+    "findings",
+    "best_params",
+    "best_trial",
+    "is_users_estimator",
+    "leaves_alias",
+    "same_model_as",
+    "comparison",
+)
 _VARIED = (
     "learning_rate",
     "max_depth",
@@ -40,32 +60,31 @@ _VARIED = (
 class Subject:
     """The study that a report is about."""
 
+    rerun: Rerun
     data: Dataset
     problem: Problem
     space: Space
-    settings: dict[str, Any]
-    metric: dict[str, Any]
+    loading_code: list[str]
     is_full: bool
 
 
 def gather(
     subject: Subject, outcome: Outcome, evidence: Evidence, trials: list[Trial], experiments: dict[str, Any]
 ) -> dict[str, Any]:
-    data, problem, measured, leaders = subject.data, subject.problem, evidence.measured, best_by_backend(trials)
-    metric, guide, splits = problem.scorer.metric, problem.scorer.stopping.metric, problem.splits
-    complete = [trial for trial in trials if trial.state == "complete"]
-    early = min((trial.loss for trial in complete if trial.number < len(trials) / 2), default=math.nan)
-    counts = Counter((trial.params["backend"], trial.state) for trial in trials)
-    stored = outcome.stored()
+    data, scorer, splits = subject.data, subject.problem.scorer, subject.problem.splits
+    stored, measured = outcome.stored(), evidence.measured
+    single = _single_trial(outcome, trials)
     facts = {
-        **{key: stored[key] for key in ("score", "scores", "scored_on", "verdict", "reason", "without_suspects")},
-        **{key: stored[key] for key in ("findings", "best_params", "best_trial", "boosters", "is_users_estimator")},
+        "name": subject.rerun.name,
+        **{key: stored[key] for key in _FROM_OUTCOME},
+        "boosters": [{key: value for key, value in each.items() if key != "record"} for each in outcome.boosters],
         "gap": asdict(evidence.assessment.gap),
         "baselines": [asdict(gain) for gain in evidence.assessment.baselines],
         "target": data.target_name,
         "task": data.task,
         "rows": len(data.target),
-        "metric": subject.metric,
+        "metric": _metric(scorer.metric),
+        "stopping_metric": _metric(scorer.stopping.metric),
         "validation": {
             "method": splits.method,
             "folds": len(splits.folds),
@@ -74,28 +93,26 @@ def gather(
             "train_rows": splits.trial_rows,
             "scored_rows": evidence.scored_rows,
         },
-        "wide_gap": WIDE_GAP,
         "columns": data.roles,
-        "members": outcome.models["champion"],
-        "trials": [_trial(trial, metric.as_loss, guide.as_loss) for trial in trials],
-        "curves": {backend: _curve(trial, guide.as_loss) for backend, trial in _furthest(trials, leaders).items()},
-        "backends": [
-            {"name": backend, **{state: counts[backend, state] for state in ("complete", "pruned", "failed")}}
-            | (_standing(leaders[backend], metric.as_loss) if backend in leaders else {})
-            | {"predict_ms": measured.predict_ms.get(backend)}
-            for backend in dict.fromkeys([*leaders, *(backend for backend, _ in counts)])
-        ],
-        "late_gain": (early - min(t.loss for t in complete)) / (metric.shortfall(early) or 1)
-        if len(trials) >= _SETTLING_TRIALS and math.isfinite(early)
-        else None,
+        "inputs": len(data.schema.columns),
+        "members": [{key: member[key] for key in ("trial", "weight")} for member in outcome.models["champion"]],
+        "trials": [_trial(trial, scorer.metric) for trial in trials],
+        "best_member": _with_curve(trials[outcome.best_trial], scorer),
+        "single": single and _with_curve(single, scorer),
+        "backends": _backends(trials, scorer, measured.predict_ms),
+        "late_gain": _late_gain(trials, scorer.metric),
         "edges": edges(subject.space, outcome.best_params),
-        "parameter_importance": _parameter_importance(complete) if subject.is_full else {},
-        "importance": dict(sorted(measured.importance.items(), key=lambda item: -item[1])),
+        "parameter_importance": _parameter_importance(trials) if subject.is_full else {},
+        "importance": measured.importance.rises,
+        "is_importance_cut_short": measured.importance.is_cut_short,
+        "probed_trial": measured.probed_trial,
+        "effects": [_effect(data, name, effect) for name, effect in measured.importance.effects.items()],
         "quality": evidence.quality,
+        "loading_code": subject.loading_code,
         "is_full": subject.is_full,
         "experiments": experiments,
     }
-    facts["advice"] = advice(facts, data.suspects, subject.settings)
+    facts["advice"] = advice(facts, data.suspects, subject.rerun)
     return plain(facts)
 
 
@@ -109,49 +126,79 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _trial(trial: Trial, as_score: Any, as_guide: Any) -> dict[str, Any]:
-    scores = {"train": trial.train_loss, "validation": trial.loss, "holdout": trial.holdout_loss}
-    last = (
-        {"last_round": trial.curve["rounds"][-1], "last_score": as_guide(trial.curve["valid"][-1])}
-        if trial.curve
-        else {}
-    )
+def _metric(metric: Metric) -> dict[str, Any]:
+    has_top = metric.maximise and math.isfinite(metric.bounds[1])
+    return {"name": metric.name, "maximise": metric.maximise, "perfect": metric.bounds[1] if has_top else 0}
+
+
+def _trial(trial: Trial, metric: Metric) -> dict[str, Any]:
+    losses = {"train": trial.train_loss, "validation": trial.loss, "holdout": trial.holdout_loss}
     own = {"number": trial.number, "state": trial.state, "seconds": trial.seconds, "n_estimators": trial.rounds}
     return (
         {name: trial.params.get(name) for name in _VARIED}
         | own
-        | last
-        | {name: as_score(loss) for name, loss in scores.items()}
+        | {"ending": trial.ending, "fold_rounds": trial.fold_rounds}
+        | {name: metric.as_loss(loss) for name, loss in losses.items()}
     )
 
 
-def _furthest(trials: list[Trial], leaders: dict[str, Trial]) -> dict[str, Trial]:
-    """Each backend's best trial or, if none was complete, the one that got furthest."""
-    pruned = sorted(
-        (trial for trial in trials if trial.curve),
-        key=lambda trial: (len(trial.fold_rounds), -min(trial.curve["valid"])),
-    )
-    return leaders | {trial.params["backend"]: trial for trial in pruned if trial.params["backend"] not in leaders}
+def _with_curve(trial: Trial, scorer: Scorer) -> dict[str, Any]:
+    as_score = scorer.stopping.metric.as_loss
+    curve = {side: [as_score(loss) for loss in trial.curve[side]] for side in ("train", "valid")}
+    return _trial(trial, scorer.metric) | {"curve": curve | {"rounds": trial.curve["rounds"]}}
 
 
-def _curve(trial: Trial, as_score: Any) -> dict[str, Any]:
-    scores = {
-        name: values if name == "rounds" else [as_score(loss) for loss in values]
-        for name, values in trial.curve.items()
-    }
-    return scores | {"best_round": trial.rounds, "trial": trial.number, "state": trial.state}
+def _single_trial(outcome: Outcome, trials: list[Trial]) -> Trial | None:
+    for booster in outcome.boosters[:1]:
+        if booster["trial"] is not None:
+            return trials[booster["trial"]]
+        if "record" in booster:
+            return Trial(state="complete", **booster["record"])
+    return None
 
 
-def _standing(trial: Trial, as_score: Any) -> dict[str, float]:
+def _backends(trials: list[Trial], scorer: Scorer, predict_ms: dict[str, float]) -> list[dict[str, Any]]:
+    """Best first."""
+    leaders, counts = best_by_backend(trials), Counter((trial.params["backend"], trial.state) for trial in trials)
+    rows = []
+    for backend in dict.fromkeys([*leaders, *(backend for backend, _ in counts)]):
+        row: dict[str, Any] = {"name": backend, "best": None, "predict_ms": predict_ms.get(backend)}
+        if best := leaders.get(backend):
+            cost = {"fit_seconds": best.seconds / len(best.fold_rounds), "megabytes": best.model_bytes / 1e6}
+            row["best"] = _with_curve(best, scorer) | cost
+        rows.append(row | {state: counts[backend, state] for state in ("complete", "pruned", "failed")})
+    return rows
+
+
+def _late_gain(trials: list[Trial], metric: Metric) -> float | None:
+    """The share of the validation error that the later half of the trials removed."""
+    complete = [trial for trial in trials if trial.state == "complete"]
+    early = [trial.loss for trial in complete if trial.number < len(trials) / 2]
+    if len(trials) < _SETTLING_TRIALS or not early:
+        return None
+    return (min(early) - min(trial.loss for trial in complete)) / (metric.shortfall(min(early)) or 1)
+
+
+def _effect(data: Dataset, name: str, effect: Effect) -> dict[str, Any]:
+    column, predictions = data.schema.columns[data.schema.names.index(name)], np.array(effect.predictions)
+    output, values = 0, decoded(column, effect.encoded).tolist()
+    if data.classes:  # of more than two, the one whose probability moves most
+        output = data.positive if len(data.classes) == 2 else int(np.ptp(predictions, axis=0).argmax())
+    if column.kind == "category":
+        values = [[*column.levels, "(rare values)"][round(code)] for code in effect.encoded]
+    elif column.kind == "boolean":
+        values = [str(bool(value)).lower() for value in values]
     return {
-        "score": as_score(trial.loss),
-        "fit_seconds": trial.seconds / len(trial.fold_rounds),
-        "megabytes": trial.model_bytes / 1e6,
+        "column": name,
+        "kind": column.kind,
+        "values": values,
+        "predictions": predictions[:, output].tolist(),
+        "class": str(data.classes[output]) if data.classes else None,
     }
 
 
-def _parameter_importance(complete: list[Trial]) -> dict[str, float]:
-    recent = complete[-300:]
+def _parameter_importance(trials: list[Trial]) -> dict[str, float]:
+    recent = [trial for trial in trials if trial.state == "complete"][-_MOST_RECENT:]
     ranges: dict[str, Any] = {}
     for name in dict.fromkeys([*_VARIED, *(key for trial in recent for key in trial.params if "." in key)]):
         values = {label_of(trial.params[name]) for trial in recent if name in trial.params}
@@ -162,7 +209,7 @@ def _parameter_importance(complete: list[Trial]) -> dict[str, float]:
                 if not is_numeric
                 else optuna.distributions.FloatDistribution(min(values), max(values), log=min(values) > 0)
             )
-    if len(recent) < 8 or not ranges:
+    if len(recent) < _SETTLING_TRIALS or not ranges:
         return {}
     study = optuna.create_study()
     for trial in recent:

@@ -1,49 +1,56 @@
-"""Writing the report: one self-contained page, its plots as images, and its figures as JSON."""
+"""Writing the report: one self-contained page, its charts as images, and its figures as JSON."""
 
 import base64
 import json
+import re
 import shlex
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
-from tuner.report.plots import draw_all
+from tuner.report import answers, wording
+from tuner.report.charts import charts_of
+from tuner.report.wording import Facts
 
-HEADLINES = {
-    "good": "The model holds up",
-    "overfit": "The model overfits",
-    "underfit": "The model underfits",
-    "no_signal": "No signal was found",
-    "suspect_leak": "A leak is suspected",
-}
+# Drawing takes time from the search, so a very short run draws only these.
+_KEY_CHARTS = ("convergence", "convergence_plain")
+_SETTING = re.compile(r"(?<!\S)`([\w .=@-]+(?:&#34;\w+&#34;)?)`")
 
 
-def figure(value: Any) -> str:
-    if value is None or isinstance(value, jinja2.Undefined):
-        return "–"
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.4g}"
+def _prose(text: str) -> Markup:
+    """Messages mark settings and commands with backticks."""
+    return Markup(_SETTING.sub(r"<code>\1</code>", str(escape(text))))
 
 
 @cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tuner.report", "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"figure": figure, "shell": shlex.quote}
-    return environment.get_template("report.html.jinja")
+    environment.filters |= {"shell": shlex.quote, "prose": _prose, "figure": wording.figure}
+    environment.filters |= {"parameter": wording.parameter, "percent": wording.percent, "counted": wording.counted}
+    environment.globals |= {"answers": answers, "ranked_trials": wording.ranked_trials}
+    return environment
 
 
-def write_report(name: str, facts: dict[str, Any], folder: Path) -> Path:
-    plots = draw_all(facts)
+def _render(template: str, facts: Facts, is_full: bool) -> tuple[str, dict[str, bytes]]:
+    charts = charts_of(facts)
+    pngs = {name: chart.png() for name, chart in charts.items() if chart.draw and (is_full or name in _KEY_CHARTS)}
+    images = {name: base64.b64encode(png).decode() for name, png in pngs.items()}
+    return _environment().get_template(template).render(facts=facts, charts=charts, images=images, **facts), pngs
+
+
+def write_report(facts: Facts, folder: Path) -> Path:
+    page, pngs = _render("report.html.jinja", facts, facts["is_full"])
     (folder / "plots").mkdir(parents=True, exist_ok=True)
-    for plot, png in plots.items():
-        (folder / "plots" / f"{plot}.png").write_bytes(png)
+    for name, png in pngs.items():
+        (folder / "plots" / f"{name}.png").write_bytes(png)
     (folder / "report.json").write_text(json.dumps(facts), encoding="utf-8")
-    images = {plot: base64.b64encode(png).decode() for plot, png in plots.items()}
-    page = _template().render(name=name, images=images, headline=HEADLINES[facts["verdict"]], **facts)
     (folder / "report.html").write_text(page, encoding="utf-8")
     return folder / "report.html"
+
+
+def notebook_view(facts: Facts) -> str:
+    return _render("notebook.html.jinja", facts, is_full=True)[0]

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import mlflow.pyfunc
 from mlflow.exceptions import MlflowException
 
 from .errors import TunerError
@@ -29,6 +30,26 @@ class Served:
 
     def get_raw_model(self) -> Model:
         return self.model
+
+
+def _pass_rows_unchanged() -> None:
+    """For this runtime's models alone, which check their own columns.
+
+    Enforcing an input schema, MLflow would drop a column whose name differs by a space, refuse arrays, and copy every
+    cell. It has no switch for that. If its function is gone, models still score rows that have the exact names.
+    """
+    enforce = getattr(mlflow.pyfunc, "_validate_prediction_input", None)
+    if enforce is None:
+        return
+
+    def validate(rows: Any, params: Any, input_schema: Any, *others: Any, **named: Any) -> Any:
+        is_ours = any(isinstance(loader, str) and loader == __name__ for loader in others)
+        return enforce(rows, params, None if is_ours else input_schema, *others, **named)
+
+    vars(mlflow.pyfunc)["_validate_prediction_input"] = validate
+
+
+_pass_rows_unchanged()
 
 
 def _load_pyfunc(path: str) -> Served:

@@ -25,6 +25,11 @@ class Budget:
     def timed(self) -> bool:
         return math.isfinite(self.total)
 
+    @property
+    def probe_seconds(self) -> float:
+        """Of one worker, for the report's measurements."""
+        return min(POLICY.probe_seconds, POLICY.probe_share * self.total) if self.has_full_report else 0.0
+
     def left(self, now: float) -> float:
         return self.fitting_ends - now
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Policy:
     # The run as a whole
     start_up_share: float = 0.25  # the most that slow imports may take from the budget
-    full_report_seconds: float = 30  # a shorter budget draws only the key plots
+    full_report_seconds: float = 10  # a shorter budget draws only the key plots
     full_closing_seconds: float = 1.0  # kept for saving, logging and a full report
     short_closing_seconds: float = 0.25  # and for a short one
     closing_seconds_per_column: float = 1.5e-4  # more, since each saved model describes every column
@@ -22,6 +22,7 @@ class Policy:
     linear_seconds: float = 1.0  # a linear baseline this cheap is always fitted
     baseline_deadline_share: float = 0.2  # one that its estimate misjudged is given up by then
     probe_seconds: float = 0.8  # of one worker, for permutation importance
+    probe_share: float = 0.04  # the most of a short budget that this may be
 
     # A trial's size: scale × budget ^ exponent × √workers seconds, so that a larger budget buys more and finer trials
     trial_scale: float = 0.16

@@ -82,7 +82,7 @@ def warned(answer: Answer, alias: str = "champion") -> Holder | None:
 def holder_of(study: StudyFolder, version: str, version_tags: dict[str, str]) -> Holder:
     key = tags.version_tag(version_tags, tags.RUN)
     run = next((run for run in study.runs() if run.key == key), None)
-    return Holder(key, tags.version_tag(version_tags, tags.ROLE), version, run, version_tags)
+    return Holder(key, tags.role_of(version_tags), version, run, version_tags)
 
 
 def load_registered(name: str, alias: str = "champion") -> Model:

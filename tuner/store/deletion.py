@@ -11,7 +11,8 @@ from tuner.errors import TunerError
 from tuner.store import experiments, registry, tags
 from tuner.store.client import MlflowClient, MlflowException, all_pages, connect, is_absent
 from tuner.store.databases import open_storage, storage_of
-from tuner.store.home import Run, StudyFolder, read_json
+from tuner.store.home import PARENT, Run, StudyFolder, read_json
+from tuner.store.logged_models import logged_models
 from tuner.store.outages import asking_mlflow
 from tuner.store.uris import file_path, is_tracked_here, tracking_uri
 
@@ -59,9 +60,9 @@ def _delete_trial_model(client: MlflowClient, run_id: str) -> None:
         get_artifact_repository(uri, tracking_uri()).delete_artifacts("model")
 
 
-def _remove_artifacts(study: StudyFolder, run_ids: set[str]) -> None:
-    for run_id in run_ids:
-        shutil.rmtree(study.artifacts / run_id, ignore_errors=True)
+def _remove_artifacts(study: StudyFolder, folders: set[str]) -> None:
+    for folder in folders:
+        shutil.rmtree(study.artifacts / folder, ignore_errors=True)
 
 
 def delete(study: StudyFolder, storage: str | None) -> list[str]:
@@ -83,9 +84,12 @@ def delete(study: StudyFolder, storage: str | None) -> list[str]:
             optuna.delete_study(study_name=read_json(study.generation_path(generation) / "optuna.json"), storage=store)
     for mirrored in map(study.mirrored, runs):
         made = {mirrored.run_id, *mirrored.trial_runs.values(), *mirrored.lost_runs.values()}
+        if not in_use & {mirrored.run_id, mirrored.lost_runs.get(PARENT)}:
+            made |= {f"models/{model_id}" for model_id in mirrored.model_ids}
         _remove_artifacts(study, {run_id for run_id in made - in_use if run_id})
-    with suppress(OSError):  # others' artifacts are still in it
-        study.artifacts.rmdir()
+    for folder in (study.artifacts / "models", study.artifacts):
+        with suppress(OSError):  # others' artifacts are still in it
+            folder.rmdir()
     shutil.rmtree(study.path, ignore_errors=True)
     return left
 
@@ -112,6 +116,9 @@ def _delete_runs(client: MlflowClient, experiment: Any, runs: list[Run], in_use:
         return []
     keys, logged = {run.key for run in runs}, list(all_pages(client.search_runs, [experiment.experiment_id]))
     own = [run.info.run_id for run in logged if run.data.tags.get(tags.RUN) in keys and run.info.run_id not in in_use]
+    for parent in (run.info for run in logged if run.info.run_id in own and tags.TRIAL not in run.data.tags):
+        for model in (logged_models(client, parent) or {}).values():
+            client.delete_logged_model(model.model_id)
     if len(own) == len(logged) and experiments.is_made_by_tuner(client, experiment):
         # A deleted experiment keeps its name, which a new study could then not take.
         client.rename_experiment(experiment.experiment_id, f"{experiment.name} (deleted {uuid.uuid4().hex[:8]})")

@@ -115,7 +115,7 @@ def _card(model: Model, package: str) -> str:
         f"# {package}\n",
         f"```python\nimport {package}\n\n{package}.load().predict(rows)\n```\n",
         f"    target: {about['target']!r}" + f"\n    classes: {model.classes!r}" * bool(model.classes) + "\n",
-        f"{scored} on rows that no choice saw is {score['metric']} {score['value']:.5g} (95% interval "
+        f"{scored} on new rows is estimated at {score['metric']} {score['value']:.5g} (95% interval "
         f"{score['low']:.5g} to {score['high']:.5g}).",
         *(
             f"The champion's score for {name.replace('_', ' ', 1)} is {each['value']:.5g}."

@@ -52,7 +52,7 @@ class Run:
     number: int
     generation: int  # runs on the same data and settings share one, and its trials
     settings: dict[str, Any]
-    data: dict[str, Any]  # target, task, columns, rows, fingerprint
+    data: dict[str, Any]  # target, task, columns, rows, fingerprint, call
     metric: dict[str, Any]  # name, guide, maximise, guide_maximise
     budget: float | None
     tracking_uri: str | None  # without its password; None for the store under TUNER_HOME
@@ -67,6 +67,15 @@ class Run:
     def signs(self) -> tuple[int, int]:
         """What turns a loss back into a score: for the metric, and for its guide."""
         return -1 if self.metric["maximise"] else 1, -1 if self.metric["guide_maximise"] else 1
+
+    @property
+    def comparable(self) -> str:
+        """Equal for runs whose validation scores may be compared."""
+        return f"{self.data['generation_key'][:8]}-{self.generation}"
+
+    @property
+    def ended_ms(self) -> int:
+        return int(1000 * (self.started + self.elapsed))
 
     def takes_alias_from(self, run_key: str | None) -> bool:
         """Whether this finished run displaces that run's model, or with None, takes a free alias."""
@@ -88,6 +97,7 @@ class Mirrored:
     registry_uri: str | None = None  # without its password, and only if it is not the tracking store
     lost_runs: dict[str, str] = field(default_factory=dict)  # ids that MLflow forgot, whose artifacts may remain
     is_restoring: bool = False  # MLflow had its versions, and lost them
+    model_ids: list[str] = field(default_factory=list)  # of its logged models, with any that MLflow forgot
 
     @property
     def was_registered(self) -> bool:

@@ -68,6 +68,7 @@ def begin_run(study: StudyFolder, config: StudyConfig, data: Dataset, scorer: Sc
         "columns": list(data.roles),
         "rows": len(data.target),
         "fingerprint": fingerprint,
+        "call": config.call(),
     }
     summary["generation_key"] = hashlib.sha256(
         json.dumps([fingerprint, binding], sort_keys=True, default=str).encode()

@@ -4,17 +4,21 @@ import math
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tuner.errors import TunerError, one_line, redact
-from tuner.store import entries, tags
-from tuner.store.client import MlflowClient, RunInfo, connect
+from tuner.store import descriptions, entries, tags
+from tuner.store.client import MlflowClient, MlflowException, RunInfo, RunTag, connect
 from tuner.store.experiments import logged_runs, open_experiment
 from tuner.store.home import Run, StudyFolder
+from tuner.store.logged_models import log_final_model
 from tuner.store.outages import asking_mlflow
-from tuner.store.pyfunc import log_folders, log_model
-from tuner.store.registry import register
-from tuner.store.uris import is_tracked_here, local_uri, registry_uri, tracking_uri
+from tuner.store.pyfunc import log_folders, log_trial_model
+from tuner.store.registry import describe_versions, register
+from tuner.store.run_table import save_view
+from tuner.store.summary import summary
+from tuner.store.uris import is_tracked_here, local_uri, separate_registry_uri, tracking_uri
 from tuner.training.trial import Trial
 
 # A run that is still "running" when it is delivered has lost its process. The same command resumes it.
@@ -122,7 +126,7 @@ class Mirror:
         if parent.status != "RUNNING" and not self._has_ended:
             client.update_run(parent.run_id, "RUNNING")
         self._parent, state.run_id = parent, parent.run_id
-        client.log_batch(parent.run_id, params=entries.of_settings(run))
+        client.log_batch(parent.run_id, params=entries.of_settings(run), tags=[RunTag(tags.COMPARABLE, run.comparable)])
         cut_short = {
             number: child
             for number, child in children.items()
@@ -130,6 +134,8 @@ class Mirror:
         }
         state.trial_runs |= {number: child.run_id for number, child in children.items() if number not in cut_short}
         self.study.save_mirrored(run, state)
+        with suppress(MlflowException):  # a colleague may log runs to an experiment that is not theirs to change
+            save_view(client, state.experiment_id, self.study, run)
         return cut_short
 
     def _log_trial(self, client: MlflowClient, trial: Trial, child: RunInfo | None) -> str:
@@ -139,15 +145,19 @@ class Mirror:
                 "mlflow.parentRunId": self.state.run_id,
                 tags.RUN: self.run.key,
                 tags.TRIAL: str(trial.number),
+                tags.COMPARABLE: self.run.comparable,
                 "state": trial.state,
+                "fold_rounds": str(trial.fold_rounds),
             }
-            name = f"trial {trial.number} {trial.params['backend']}" + f" ({trial.state})" * (trial.state != "complete")
+            name = f"run {self.run.number} trial {trial.number}"
+            if trial.state != "complete":
+                name += f" ({trial.state})"
             notes = {"mlflow.note.content": trial.note} if trial.note else {}
             child = client.create_run(
                 str(self.state.experiment_id), ended - _ms(trial.seconds), marks | notes, name
             ).info
         if trial.state == "complete" and (folder := self._model_folder(trial)):
-            log_model(client, child, "model", folder, self.study.wrappers)
+            log_trial_model(client, child, folder, self.study.wrappers)
         client.log_batch(child.run_id, *entries.of_trial(self.run, trial, ended))
         client.set_terminated(child.run_id, "FAILED" if trial.state == "failed" else "FINISHED", ended)
         return child.run_id
@@ -161,15 +171,21 @@ class Mirror:
 
     def _deliver(self, client: MlflowClient) -> None:
         run, run_id, folder = self.run, str(self.state.run_id), self.study.run_path(self.run)
-        ended = _ms(run.started + run.elapsed)
         if run.state == "finished":
             self._register(client)
-            client.log_batch(run_id, *entries.of_outcome(run, ended))
+            facts = summary(self.study, run)
+            marks = {
+                "verdict": facts["verdict"],
+                "became_champion": "yes" if facts["promoted"] else "no",
+                "mlflow.note.content": descriptions.of_run(facts),
+            }
+            client.log_batch(run_id, *entries.of_outcome(run, run.ended_ms), [RunTag(*mark) for mark in marks.items()])
+            describe_versions(client, run, self.state.versions, facts)
             if (folder / "report").exists():
-                log_folders(client, self._parent, {"": folder / "report"})
+                log_folders(client.log_artifact, run_id, self._parent.artifact_uri, {"": folder / "report"})
             if (folds := self.study.generation_path(run.generation) / "folds.npz").exists():
                 client.log_artifact(run_id, str(folds))
-        client.set_terminated(run_id, _STATUS[run.state], ended)
+        client.set_terminated(run_id, _STATUS[run.state], run.ended_ms)
         self._is_delivered, self._last_progress = True, time.time()
 
     def _register(self, client: MlflowClient) -> None:
@@ -181,14 +197,15 @@ class Mirror:
                 mirror._open(client)
                 mirror._register(client)
                 self._last_progress = time.time()
-        folders = {role: self.study.run_path(self.run) / role for role in self.run.outcome["models"]}
-        if self.state.versions or not all(folder.exists() for folder in folders.values()):
+        roles, logged = self.run.outcome["models"], {}
+        if self.state.versions or not all((self.study.run_path(self.run) / role).exists() for role in roles):
             return
-        for role, folder in folders.items():
-            log_model(client, self._parent, role, folder, self.study.wrappers)
+        for role in roles:
+            logged[role] = log_final_model(client, self.study, self.run, self._parent, role)
             self._last_progress = time.time()
-        register(client, self.study, self.run, self.state)
-        self.state.registry_uri = None if registry_uri() == tracking_uri() else redact(registry_uri())
+        self.state.model_ids += [model.model_id for model in logged.values() if model.model_id]
+        register(client, self.study, self.run, self.state, logged)
+        self.state.registry_uri = separate_registry_uri()
         self.study.save_mirrored(self.run, self.state)
         self._last_progress = time.time()
 

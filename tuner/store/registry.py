@@ -3,9 +3,10 @@
 from typing import Any
 
 from tuner.errors import TunerError
-from tuner.store import tags
+from tuner.store import descriptions, entries, tags
 from tuner.store.client import MlflowClient, MlflowException, all_pages, connect, is_absent
 from tuner.store.home import Mirrored, Run, StudyFolder
+from tuner.store.logged_models import Logged
 from tuner.store.outages import asking_mlflow
 from tuner.store.uris import is_unity_catalog
 
@@ -49,18 +50,22 @@ def look_up(name: str, alias: str) -> tuple[bool, tuple[str, dict[str, str]] | N
         return model is not None, version and (str(version.version), version.tags)
 
 
-def register(client: MlflowClient, study: StudyFolder, run: Run, mirrored: Mirrored) -> None:
+def register(client: MlflowClient, study: StudyFolder, run: Run, mirrored: Mirrored, logged: dict[str, Logged]) -> None:
     """Give the run's models versions, and move the aliases if its champion has earned them. Safe to repeat."""
     _claim(client, study.name)
     existing = versions_of(client, study.name)
     same_model = [version for version in existing if run_key_of(version) == run.outcome.get("same_model_as")]
     own = [version for version in existing if run_key_of(version) == run.key and version.run_id == mirrored.run_id]
-    made = {tags.version_tag(version.tags, tags.ROLE): str(version.version) for version in same_model or own}
-    for role in run.outcome["models"]:
+    made = {tags.role_of(version.tags): str(version.version) for version in same_model or own}
+    for role, model in logged.items():
         if role not in made:
-            source = f"{client.get_run(str(mirrored.run_id)).info.artifact_uri}/{role}"
-            marks = {tags.version_key(tags.RUN): run.key, tags.version_key(tags.ROLE): role}
-            made[role] = str(client.create_model_version(study.name, source, mirrored.run_id, marks).version)
+            marks = {tags.version_key(tags.RUN): run.key}
+            if role == "single":
+                marks[tags.version_key(tags.ROLE)] = role
+            created = client.create_model_version(
+                study.name, model.source, mirrored.run_id, marks, model_id=model.model_id
+            )
+            made[role] = str(created.version)
     versions = {"champion": made["champion"], "single": made.get("single", made["champion"])}
     client.set_model_version_tag(
         study.name, versions["champion"], tags.version_key(tags.SINGLE_VERSION), versions["single"]
@@ -77,11 +82,27 @@ def register(client: MlflowClient, study: StudyFolder, run: Run, mirrored: Mirro
     mirrored.versions, mirrored.is_restoring = versions, False
 
 
+def describe_versions(client: MlflowClient, run: Run, versions: dict[str, str], facts: dict[str, Any]) -> None:
+    """`facts` is the run's summary. A version that an earlier run made keeps that run's words."""
+    if not facts["is_new_model"] or not versions:
+        return
+    for role in run.outcome["models"]:
+        name, version, holdout = facts["name"], versions[role], entries.metric_key(run, "holdout")
+        try:
+            client.update_model_version(name, version, descriptions.of_version(facts, role, version))
+        except MlflowException as error:
+            if is_absent(error):  # someone deleted it
+                continue
+            raise
+        if (score := entries.scores_of(run, role).get(holdout)) is not None:
+            client.set_model_version_tag(name, version, tags.version_key(holdout), f"{score:.5g}")
+
+
 def _claim(client: MlflowClient, name: str) -> None:
     model = registered_model(client, name)
     if model is None:
         try:
-            client.create_registered_model(name, {tags.MADE_BY_TUNER: name})
+            client.create_registered_model(name, {tags.MADE_BY_TUNER: name}, descriptions.of_registered_model(name))
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise

@@ -1,29 +1,40 @@
-"""The view that `tuner ui` opens. MLflow's own shows no score and no parameter, and puts the newest trial first."""
+"""The saved view of a study's runs. MLflow's own shows no score and no parameter, and puts the newest trial first."""
 
 import json
 from contextlib import suppress
 
+from tuner.config import MAIN_PARAMETERS
 from tuner.errors import TunerError
-from tuner.store.client import connect
+from tuner.store import tags
+from tuner.store.client import MlflowClient, connect
+from tuner.store.entries import metric_key
 from tuner.store.home import Run, StudyFolder, study_names
 from tuner.store.outages import asking_mlflow
 from tuner.store.uris import is_tracked_here
 
-_VIEW = "best-first"
-_COLUMNS = {
-    "metrics": ["score"],
-    "params": [
-        "backend",
-        "loss",
-        "learning_rate",
-        "n_estimators",
-        "max_depth",
-        "subsample",
-        "min_samples_leaf",
-        "max_features",
-    ],
-    "tags": ["verdict"],
-}
+_VIEW_TAG = "mlflow.sharedViewState."
+
+
+def save_view(client: MlflowClient, experiment_id: str, study: StudyFolder, run: Run) -> None:
+    """Of the runs and trials that share this run's rows, folds and metric."""
+    comparable = [other for other in study.runs() if other.generation == run.generation]
+    scores = [f"metrics.`{metric_key(run, rows)}`" for rows in ("holdout", "validation", "train")]
+    columns = ["tags.`verdict`", *scores, *(f"params.`{name}`" for name in MAIN_PARAMETERS)]
+    state = {
+        "searchFilter": f"tags.{tags.COMPARABLE} = '{run.comparable}'",
+        "orderByKey": f"metrics.`{metric_key(run, 'validation')}`",
+        "orderByAsc": not run.metric["maximise"],
+        "selectedColumns": columns,
+        "columnOrder": columns,
+        "runsExpanded": {study.mirrored(other).run_id or "": True for other in comparable},
+    }
+    name = f"{study.name} by {run.metric['name']}, from run {min(other.number for other in [run, *comparable])}"
+    view = {"name": name, "createdAt": round(1000 * run.started), "state": json.dumps(state)}
+    client.set_experiment_tag(experiment_id, _VIEW_TAG + _view_key(run), json.dumps(view))
+
+
+def _view_key(run: Run) -> str:
+    return f"tuner-{run.comparable}"
 
 
 def runs_page(name: str | None) -> str:
@@ -39,14 +50,7 @@ def runs_page(name: str | None) -> str:
         return "/#/experiments?workflowType=machine_learning"
     run, experiment_id = max(mirrored, key=lambda pair: pair[0].started)
     page = f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-    with suppress(TunerError), asking_mlflow():  # a server that is away or read-only still has its plain view
-        connect().set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{_VIEW}", _view(run))
-        page += f"&viewStateShareKey={_VIEW}"
+    with suppress(TunerError), asking_mlflow():  # a server that is away, or a run of format 1, has the plain view
+        if _VIEW_TAG + _view_key(run) in connect().get_experiment(experiment_id).tags:
+            page += f"&viewStateShareKey={_view_key(run)}"
     return page
-
-
-def _view(run: Run) -> str:
-    columns = [f"{kind}.`{name}`" for kind, names in _COLUMNS.items() for name in names]
-    # A parent's own score is from other rows, and could bury it among its trials. This ranks it by its ensemble.
-    order = {"orderByKey": "metrics.`validation_score`", "orderByAsc": not run.metric["maximise"]}
-    return json.dumps(order | {"selectedColumns": columns, "columnOrder": columns})

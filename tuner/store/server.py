@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import metadata
 
 import psutil
 
@@ -17,6 +18,7 @@ from tuner.store.outages import asking_mlflow
 from tuner.store.uris import is_database, registry_uri, tracking_uri
 
 LOOPBACK = "127.0.0.1"
+_HIGHEST_PORT = 65535
 
 
 def remote_server() -> str | None:
@@ -30,6 +32,8 @@ def _is_taken(port: int) -> bool:
 
 
 def serve(port: int, on_ready: Callable[[str], None]) -> None:
+    if not 1 <= port <= _HIGHEST_PORT:
+        raise TunerError(f"There is no port {port}. Give --port a number from 1 to {_HIGHEST_PORT}.")
     if _is_taken(port):
         raise TunerError(f"Port {port} is in use. Choose another with --port.")
     if not is_database(tracking_uri()):
@@ -38,6 +42,8 @@ def serve(port: int, on_ready: Callable[[str], None]) -> None:
         connect()
     command = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port), "--workers", "1"]
     command += ["--artifacts-destination", (home() / "artifacts").as_uri()]
+    if metadata.entry_points(group="mlflow.app", name="tuner"):  # absent from a checkout that is not installed
+        command += ["--app-name", "tuner"]
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
         "MLFLOW_TRACKING_URI": tracking_uri(),  # a relative path would mean another file in the server's folder

@@ -3,6 +3,7 @@
 import shlex
 from typing import Any
 
+from tuner.config import MAIN_PARAMETERS
 from tuner.store.home import Mirrored, Run, StudyFolder
 
 _LABEL_WIDTH = 9
@@ -30,7 +31,11 @@ def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
             )
         },
         "scores": outcome.get("scores", {}),
-        "scored_on": outcome.get("scored_on", "held-out rows"),
+        "scored_on": outcome.get("scored_on", "the holdout"),
+        "decision": outcome.get("decision"),
+        "best_trial": _best_trial(outcome),
+        "time_budget": run.budget,
+        "trial_budget": run.settings["trials"],
         "is_users_estimator": outcome.get("is_users_estimator", False),
         "leaderboard": leaderboard(outcome),
         "code": next((booster["code"] for booster in outcome.get("boosters", [])), None),
@@ -38,7 +43,7 @@ def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
         "members": len(outcome["models"]["champion"]),
         "seconds": run.elapsed,
         "report_path": str(study.run_path(run) / "report" / "report.html"),
-        "tracking_uri": run.tracking_uri or f"sqlite:///{study.root / 'mlflow.db'}",
+        "tracking_uri": tracking_uri_of(study, run),
         "run_id": mirrored.run_id,
         "version": version,
         "model_uri": version and f"models:/{study.name}/{version}",
@@ -47,6 +52,17 @@ def summary(study: StudyFolder, run: Run) -> dict[str, Any]:
         "is_new_model": outcome.get("same_model_as") is None,
         "registry_uri": mirrored.registry_uri,
     }
+
+
+def tracking_uri_of(study: StudyFolder, run: Run) -> str:
+    return run.tracking_uri or f"sqlite:///{study.root / 'mlflow.db'}"
+
+
+def _best_trial(outcome: dict[str, Any]) -> dict[str, Any]:
+    """The best of the champion's members."""
+    member = next(each for each in outcome["models"]["champion"] if each["trial"] == outcome["best_trial"])
+    own = {"number": member["trial"], "backend": member["params"]["backend"]}
+    return own | {"validation_score": member.get("validation_score")}  # which format 1 lacks
 
 
 def leaderboard(outcome: dict[str, Any]) -> list[dict[str, Any]]:
@@ -88,7 +104,7 @@ def _to_paste(facts: dict[str, Any]) -> list[str]:
     if len(lines) > _LONGEST_CODE:
         return [
             "",
-            f"To train the plain booster yourself: tuner show {quoted} --params, or --code with its columns' steps",
+            f"To train the plain booster yourself: tuner show {quoted} --params, or --code for a whole script",
         ]
     return [
         "",
@@ -108,13 +124,13 @@ def _comparison(run: Run, mirrored: Mirrored) -> str:
     return run.outcome["comparison"]
 
 
-def _score_text(score: dict[str, Any]) -> str:
+def score_text(score: dict[str, Any]) -> str:
     return f"{score['metric']} {score['value']:.5g} (95% interval {score['low']:.5g} to {score['high']:.5g})"
 
 
 def _side_by_side(scores: dict[str, dict[str, Any]]) -> str:
     width = max(map(len, scores))
-    lines = [f"{name.replace('_', ' ', 1):{width}}  {_score_text(score)}" for name, score in scores.items()]
+    lines = [f"{name.replace('_', ' ', 1):{width}}  {score_text(score)}" for name, score in scores.items()]
     return ("\n" + " " * _LABEL_WIDTH).join(lines)
 
 
@@ -126,54 +142,85 @@ def _also_shown(facts: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
-def summary_text(facts: dict[str, Any]) -> str:
-    name, score, quoted = facts["name"], facts["score"], shlex.quote(facts["name"])
-    counts = ", ".join(f"{count} {state}" for state, count in facts["trials"].items())
-    params = ", ".join(
-        f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
-        for key, value in facts["best_params"].items()
-    )
-    also = [key for key in _also_shown(facts) if key != score["metric"]]
+def promotion_text(facts: dict[str, Any]) -> str:
     if facts["version"] is None:
-        registry = "not registered yet: MLflow is behind, and `tuner sync` catches it up"
-    elif facts["promoted"]:
-        registry = f"version {facts['version']} became @champion: {facts['comparison']}"
-    elif not facts["is_new_model"]:
-        registry = f"the same model as version {facts['version']}, so nothing was registered and @champion stays"
-    else:
-        registry = (
-            f"version {facts['version']} is registered, but @champion stays: {facts['comparison']}. To move it: "
-            f"tuner promote {quoted} {facts['version']}"
-        )
+        return "not registered yet: MLflow is behind, and `tuner sync` catches it up"
+    if facts["promoted"]:
+        return f"version {facts['version']} became @champion: {facts['comparison']}"
+    if not facts["is_new_model"]:
+        return f"the same model as version {facts['version']}, so nothing was registered and @champion stays"
+    return (
+        f"version {facts['version']} is registered, but @champion stays: {facts['comparison']}. To move it: "
+        f"tuner promote {shlex.quote(facts['name'])} {facts['version']}"
+    )
+
+
+def best_trial_text(facts: dict[str, Any]) -> str:
+    best = facts["best_trial"]
+    text = f"trial {best['number']}, {best['backend']}"
+    if best["validation_score"] is None:
+        return text
+    return f"{text}, with validation {facts['score']['metric']} {best['validation_score']:.5g}"
+
+
+def budget_text(facts: dict[str, Any]) -> str:
+    used = f"{facts['seconds']:.1f} s"
+    if facts["time_budget"]:
+        used += f" of {facts['time_budget']:g} s"
+    wanted = f" ({facts['trial_budget']} asked for)" if facts["trial_budget"] else ""
+    counts = ", ".join(f"{count} {state}" for state, count in facts["trials"].items())
+    return f"{used}; trials{wanted}: {counts}"
+
+
+def loading_code(model_uri: str, tracking_uri: str, registry_uri: str | None) -> list[str]:
+    lines = ["import mlflow", f"mlflow.set_tracking_uri({tracking_uri!r})"]
+    if registry_uri:
+        lines.append(f"mlflow.set_registry_uri({registry_uri!r})")
+    return [*lines, f"model = mlflow.pyfunc.load_model({model_uri!r})"]
+
+
+def _decision_text(facts: dict[str, Any]) -> str | None:
+    decision, figures = facts["decision"], facts["figures"]
+    if not decision:
+        return None
+    return (
+        f"{decision['positive_class']!r}, predicted at a probability above {decision['threshold']:.3g}: "
+        f"precision {figures['precision']:.3g}, recall {figures['recall']:.3g}"
+    )
+
+
+def _params_text(params: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in params.items()
+        if key in MAIN_PARAMETERS
+    )
+
+
+def summary_text(facts: dict[str, Any]) -> str:
+    name, score = facts["name"], facts["score"]
+    also = ", ".join(f"{key} {facts['figures'][key]:.4g}" for key in _also_shown(facts) if key != score["metric"])
+    champion = "one booster" if facts["members"] == 1 else f"an ensemble of {facts['members']} boosters"
     lines = {
-        "Study": (
-            f"{name}, run {facts['run']}: {facts['task']} of {facts['target']!r}, {facts['seconds']:.1f} s; "
-            f"trials: {counts}"
-        ),
-        "Score": f"{_score_text(score)} on {facts['scored_on']}; "
-        + ", ".join(f"{key} {facts['figures'][key]:.4g}" for key in also),
+        "Study": f"{name}, run {facts['run']}: {facts['task']} of {facts['target']!r}, {budget_text(facts)}",
+        "Score": f"{score_text(score)} on {facts['scored_on']}; {also}",
         "Scores": len(facts["scores"]) > 1 and _side_by_side(facts["scores"]),
+        "Positive": _decision_text(facts),
         "Verdict": f"{facts['verdict']}. {facts['reason']}",
         "Without": facts["without_suspects"] is not None
-        and f"the suspect columns, a quick model scores {facts['without_suspects']:.5g}",
-        "Best": params,
+        and f"the suspect columns, untuned LightGBM scores {facts['without_suspects']:.5g}",
+        "Champion": f"{champion}; {promotion_text(facts)}",
         "Single": gain_over_plain(facts["leaderboard"], score["metric"]),
-        "Champion": f"{facts['members']} booster(s); {registry}",
+        "Params": _params_text(facts["best_params"]),
         "Report": facts["report_path"],
-        "Runs": f"tuner ui {quoted}",
+        "Runs": f"tuner ui {shlex.quote(name)}",
     }
-    loading = [
-        "import mlflow",
-        f"mlflow.set_tracking_uri({facts['tracking_uri']!r})",
-        *([f"mlflow.set_registry_uri({facts['registry_uri']!r})"] if facts["registry_uri"] else []),
-        f"model = mlflow.pyfunc.load_model({f'models:/{name}@champion'!r})",
-    ]
     return "\n".join(
         [
             *(f"{label:{_LABEL_WIDTH}}{text}" for label, text in lines.items() if text),
             *_to_paste(facts),
             "",
             "To load the champion in another project:",
-            *_indented(loading),
+            *_indented(loading_code(f"models:/{name}@champion", facts["tracking_uri"], facts["registry_uri"])),
         ]
     )

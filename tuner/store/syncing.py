@@ -9,9 +9,10 @@ from tuner.store.client import MlflowClient, connect
 from tuner.store.databases import storage_of
 from tuner.store.experiments import experiment_name, logged_runs, open_experiment
 from tuner.store.home import PARENT, Run, StudyFolder
+from tuner.store.logged_models import logged_paths
 from tuner.store.mirror import Mirror, is_behind
 from tuner.store.outages import UnavailableError, asking_mlflow
-from tuner.store.pyfunc import log_model
+from tuner.store.pyfunc import log_trial_model
 from tuner.store.registry import registered_model, run_key_of, versions_of
 from tuner.store.trial_log import TrialLog
 from tuner.store.uris import is_tracked_here
@@ -69,7 +70,7 @@ def _check(client: MlflowClient, study: StudyFolder, run: Run, registered: list[
         return False
     lost = {number: run_id for number, run_id in recorded.trial_runs.items() if number not in children}
     lost |= {} if parent else {PARENT: recorded.run_id}
-    files = {file.path for file in client.list_artifacts(parent.run_id)} if parent else set()
+    files = logged_paths(client, parent) if parent else set()
     on_disk = {role for role in run.outcome.get("models", ()) if (study.run_path(run) / role).exists()}
     keys = (run.key, run.outcome.get("same_model_as"))
     versions = {str(version.version) for version in registered if run_key_of(version) in keys}
@@ -91,6 +92,6 @@ def _check(client: MlflowClient, study: StudyFolder, run: Run, registered: list[
     for number in state.trial_runs:
         folder, child = study.trial_path(run.generation, int(number)) / "model", children[number]
         if folder.exists() and child.lifecycle_stage == "active" and not client.list_artifacts(child.run_id):
-            log_model(client, child, "model", folder, study.wrappers)
+            log_trial_model(client, child, folder, study.wrappers)
             is_mended = True
     return is_mended or not state.complete

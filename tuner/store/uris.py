@@ -76,3 +76,8 @@ def recorded_uri() -> str | None:
 
 def is_tracked_here(run: Run) -> bool:
     return _elsewhere(run.tracking_uri) == recorded_uri()
+
+
+def separate_registry_uri() -> str | None:
+    """Without its password. None if the registry is the tracking store."""
+    return None if registry_uri() == tracking_uri() else redact(registry_uri())

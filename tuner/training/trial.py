@@ -26,6 +26,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {  # the parameters that are not numbers
 }
 OPTUNA_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 OUT_OF_TIME = "the time ran out"
+_EARLY_POINTS, _EVEN_POINTS = 20, 12  # of a stored curve: spaced by ratio, and by difference
 
 
 def label_of(value: Any) -> Any:
@@ -84,6 +85,15 @@ class Trial:
     def was_cut_by_time(self) -> bool:
         return bool({"time", "deadline"} & set(self.fold_endings))
 
+    @property
+    def ending(self) -> str:
+        """What ended most of its folds: `fixed` rounds, `early` stopping, the `cap` on rounds, or `time`."""
+        if "n_estimators" in self.params:
+            return "fixed"
+        if self.fold_endings.count("converged") >= len(self.fold_endings) / 2:
+            return "early"
+        return "time" if self.was_cut_by_time else "cap"
+
     def stopping_loss_at(self, rounds: float) -> float:
         return float(np.interp(rounds, self.curve["rounds"], self.curve["valid"]))
 
@@ -104,7 +114,8 @@ def best_by_backend(trials: list[Trial]) -> dict[str, Trial]:
 def summarised(curves: list[Curve], best_round: int) -> dict[str, list[float]]:
     """The folds' mean training and validation loss, and the range of the latter, at a few rounds."""
     last = max(curve.rounds[-1] for curve in curves)
-    rounds = np.unique(np.append(np.geomspace(1, last, 20).round(), max(best_round, 1)))
+    early, even = np.geomspace(1, last, _EARLY_POINTS), np.linspace(1, last, _EVEN_POINTS)
+    rounds = np.unique(np.concatenate([early, even, [max(best_round, 1)]]).round())
     train = np.array([np.interp(rounds, curve.rounds, curve.train) for curve in curves])
     valid = np.array([np.interp(rounds, curve.rounds, curve.valid) for curve in curves])
     columns = {

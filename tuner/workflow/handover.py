@@ -26,6 +26,7 @@ from tuner.training.problem import Problem
 from tuner.training.scoring import Scorer, usual_metric
 
 LEADING_PARAMETERS = ("backend", "loss", "learning_rate", "n_estimators")
+_RECORDED = ("params", "loss", "train_loss", "fold_rounds", "fold_endings", "curve")
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ def hand_over(setup: Setup, protocol: Protocol, searched: Searched, developed: D
             "validation_score": problem.scorer.metric.as_loss(trial.loss),
             "code": pastes[backend].code,
         }
+        if trial.number < 0:  # no storage has it, and the report draws its curve
+            own["record"] = {name: getattr(trial, name) for name in _RECORDED}
         boosters.append(asdict(gain) | own)
     return Handover(boosters, pastes)
 

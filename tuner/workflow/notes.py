@@ -32,6 +32,8 @@ def before_search(setup: Setup, data: Dataset) -> list[Finding]:
 
 def after_search(setup: Setup, searched: Searched, developed: Developed) -> list[Finding]:
     skipped = [f"The backend {name} got no trial: it {why}." for name, why in setup.space.unusable.items()]
+    if setup.problem.is_ranking and "backends" not in setup.config.model_fields_set:
+        skipped = []  # that scikit-learn cannot rank is no news about this table
     if searched.untried_backends:
         why = "the budget is too short" if setup.budget.timed else "too few trials were asked for"
         skipped.append(f"No trial went to {', '.join(searched.untried_backends)}: {why}.")
@@ -44,16 +46,16 @@ def after_search(setup: Setup, searched: Searched, developed: Developed) -> list
     members = developed.refitted.members.values()
     if count := sum(not fitted.is_refitted for fitted in members):
         message = (
-            f"{count} of the champion's boosters could not be refitted on all rows within the limits, and ship as "
-            "trained on one fold. The score is that of what ships."
+            f"{count} of the champion's boosters could not be refitted on all rows within the limits, and are kept as "
+            "trained on one fold. The score is that of the saved model."
         )
         if setup.problem.splits.is_time_ordered:
             message += " They have not seen the latest rows, and will do worse further ahead. Give it more time."
         findings.append(Finding("not_refitted", [], message))
     if developed.refitted.is_coarse or any(fitted.is_cut_short for fitted in members):
         message = (
-            "Time was short, so the final fit had fewer rounds than its trials called for. The score is that of what "
-            "ships, and a larger time_budget would improve it."
+            "Time was short, so the refit had fewer rounds than its trials called for. The score is that of the saved "
+            "model, and a larger time_budget would improve it."
         )
         findings.append(Finding("short_refit", [], message))
     if missing := [name for name in setup.terms.backtests if name not in developed.scores]:

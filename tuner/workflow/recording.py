@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 
 from tuner.config import StudyConfig
+from tuner.data.values import example_row
 from tuner.errors import TunerError, warn
 from tuner.evaluation.cards import Champion
 from tuner.evaluation.development import Developed, assembled
@@ -115,6 +116,7 @@ class Recorder:
         run.outcome = outcome.stored()
         snapshot.save_scored(self.study.run_path(run), developed.scored)
         about = {"study": self.study.name, "run": run.number, "versions": run.versions}
+        about["example"] = example_row(self.data)
         about |= {key: run.data[key] for key in ("target", "rows", "fingerprint")}
         about |= {key: run.outcome[key] for key in ("score", "scores", "verdict")}
         for role, model in (("champion", developed.champion), ("single", developed.single)):

@@ -18,6 +18,7 @@ from tuner.evaluation.protocols import protocol_of
 from tuner.execution.clock import Clock
 from tuner.report.facts import Subject, gather
 from tuner.report.page import write_report
+from tuner.report.rerun import Rerun
 from tuner.runtime.files import load_model
 from tuner.schedule.budget import Budget
 from tuner.schedule.costs import Costs
@@ -27,7 +28,9 @@ from tuner.store import snapshot
 from tuner.store.databases import storage_of
 from tuner.store.home import Run, StudyFolder, read_json
 from tuner.store.mirror import Mirror, is_behind
+from tuner.store.summary import loading_code, tracking_uri_of
 from tuner.store.trial_log import TrialLog
+from tuner.store.uris import separate_registry_uri
 from tuner.training.ensemble import Ensemble
 from tuner.training.problem import Problem
 from tuner.training.scoring import make_scorer
@@ -46,9 +49,11 @@ def _write(
     evidence: Evidence,
     experiments: dict[str, Any],
 ) -> Path:
-    subject = Subject(data, setup.problem, setup.space, run.settings, run.metric, setup.budget.has_full_report)
-    facts = gather(subject, Outcome.from_stored(run.outcome), evidence, trials, experiments)
-    return write_report(study.name, facts, study.run_path(run) / "report")
+    outcome = Outcome.from_stored(run.outcome)
+    rerun = Rerun(study.name, run.settings, run.data.get("call", {}), outcome.is_users_estimator)
+    loading = loading_code(f"models:/{study.name}@champion", tracking_uri_of(study, run), separate_registry_uri())
+    subject = Subject(rerun, data, setup.problem, setup.space, loading, setup.budget.has_full_report)
+    return write_report(gather(subject, outcome, evidence, trials, experiments), study.run_path(run) / "report")
 
 
 def write_or_explain(
@@ -87,9 +92,9 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
         except TunerError:  # a metric that was passed as a function, and has no import path
             if deep or not earlier:
                 raise
-            if "scores" not in earlier:  # the figures of an earlier release suit only the page that it drew
+            if "best_member" not in earlier:  # the figures of an earlier release suit only the page that it drew
                 return run_folder / "report" / "report.html"
-            return write_report(study.name, earlier | {"is_full": True}, run_folder / "report")
+            return write_report(earlier | {"is_full": True}, run_folder / "report")
         log = TrialLog(study, run, storage_of(run, storage))
         trials = log.trials()[: sum(outcome.trials.values())]
         ensemble = _stored_ensemble(study, log, trials, outcome)
@@ -104,7 +109,7 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
             diagnostics.start_probes(trials, log.member)
             evidence = weigh(protocol, ensemble, scored, load_model(run_folder / "champion"), diagnostics.collect())
             if deep:
-                experiments = run_experiments(setup, trials[outcome.best_trial])
+                experiments = run_experiments(setup, trials[_trial_to_vary(outcome)])
         run.outcome = _reassessed(outcome, evidence).stored()
         path = _write(setup, data, study, run, trials, evidence, experiments)
         study.save(run)
@@ -112,6 +117,12 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
         if is_behind(study, run):
             Mirror(study, run, trials).catch_up()
         return path
+
+
+def _trial_to_vary(outcome: Outcome) -> int:
+    """The plain booster, since after a linear start the trees' hyperparameters change little."""
+    number = outcome.boosters[0]["trial"] if outcome.boosters else None
+    return outcome.best_trial if number is None else number
 
 
 def _stored_ensemble(study: StudyFolder, log: TrialLog, trials: list[Trial], outcome: Outcome) -> Ensemble:
@@ -133,6 +144,7 @@ def _reassessed(outcome: Outcome, evidence: Evidence) -> Outcome:
         reason=evidence.assessment.verdict.reason,
         without_suspects=evidence.assessment.without_suspects,
         figures=evidence.figures,
+        decision=evidence.quality.get("decision"),
         baselines=[asdict(gain) for gain in evidence.assessment.baselines],
         findings=[finding for finding in outcome.findings if finding.kind != _REPORT_FAILED],
     )

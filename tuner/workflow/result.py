@@ -1,7 +1,6 @@
 """What `tuner.tune` returns."""
 
 import copy
-import html
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +14,9 @@ from tuner.errors import TunerError, warn
 from tuner.evaluation.uncertainty import Score
 from tuner.pasting.booster import Paste
 from tuner.pasting.calls import built
+from tuner.report.page import notebook_view
 from tuner.runtime.model import Model
-from tuner.store.home import Run, StudyFolder
+from tuner.store.home import Run, StudyFolder, read_json
 from tuner.store.summary import summary, summary_text
 from tuner.training.trial import Trial
 from tuner.workflow.handover import no_plain_booster
@@ -63,10 +63,36 @@ def _say_how_to_fit(lines: list[str]) -> None:
 
 @dataclass(repr=False)
 class Result:
-    model: Model  # the champion
-    single_model: Model  # the best plain booster
+    """A finished run. In a notebook it shows the verdict, the leaderboard and the report's main plots.
+
+    Attributes
+    ----------
+    model : Model
+        The champion: the most accurate model found, usually an ensemble.
+    single_model : Model
+        The best plain booster, which its library can train without tuner.
+    best_params : dict
+        That booster's hyperparameters, under the names that all backends share.
+    score : Score
+        The champion's estimate for new rows: `metric`, `value`, and the 95% interval from `low` to `high`.
+    verdict : str
+        good, overfit, underfit, no_signal or suspect_leak.
+    findings : list of Finding
+        What was noticed about the table and the run, each with `kind`, `columns` and `message`.
+    trials : DataFrame
+        One row a trial, with its state, validation score, MLflow run and hyperparameters.
+    report_path : Path
+        The HTML report.
+    name, run_id, model_uri : str
+        The study, its MLflow run, and the champion's registered version.
+    summary : dict
+        What `tuner tune --json` prints.
+    """
+
+    model: Model
+    single_model: Model
     trials: pd.DataFrame
-    summary: dict[str, Any]  # what `tuner tune --json` prints
+    summary: dict[str, Any]
     timings: dict[str, float] = field(default_factory=dict)
     _pastes: dict[str, Paste] = field(default_factory=dict)
     _settings: dict[str, Any] = field(default_factory=dict)
@@ -110,7 +136,7 @@ class Result:
 
     @property
     def leaderboard(self) -> pd.DataFrame:
-        """The champion, each backend's best plain booster and the baselines, scored on the same held-out rows."""
+        """The champion, each backend's best plain booster and the baselines, scored on the same holdout."""
         return pd.DataFrame(self.summary["leaderboard"]).astype({"trial": "Int64"})
 
     @property
@@ -163,13 +189,7 @@ class Result:
     def __repr__(self) -> str:
         return summary_text(self.summary)
 
-    def _repr_html_(self) -> str:
-        best = (
-            self.trials[self.trials["state"] == "complete"]
-            .sort_values("score", ascending=not self.summary["maximise"])
-            .head(5)
-        )
-        table = best[[name for name in _LEADING if name not in ("state", "run_id", "model_uri")]].to_html(
-            index=False, float_format="{:.4g}".format
-        )
-        return f'<pre style="white-space: pre-wrap">{html.escape(repr(self))}</pre>{table}'
+    def _repr_html_(self) -> str | None:
+        """A notebook falls back on the text if the report's figures are gone."""
+        facts = read_json(self.report_path.with_name("report.json"))
+        return notebook_view(facts) if facts else None

@@ -13,6 +13,7 @@ from tuner.evaluation.new_entities import from_a_search, from_rare_entities, nee
 from tuner.evaluation.outcome import Outcome
 from tuner.evaluation.promotion import Contest
 from tuner.evaluation.protocols.base import Protocol
+from tuner.metrics import Metric
 from tuner.search.engine import Searched, search
 from tuner.search.refit import refit
 from tuner.search.setup import Setup
@@ -89,10 +90,11 @@ def _outcome(
     recorder: Recorder,
 ) -> Outcome:
     refitted, verdict = developed.refitted, evidence.assessment.verdict
-    models = {"champion": members_of(refitted.ensemble)}
+    metric = protocol.problem.scorer.metric
+    models = {"champion": members_of(refitted.ensemble, metric)}
     is_alone = len(developed.champion.all_members) == 1 and refitted.single is refitted.best
     if not is_alone or developed.single.class_tilt != developed.champion.class_tilt:
-        models["single"] = members_of(Ensemble([refitted.single], [1.0]))
+        models["single"] = members_of(Ensemble([refitted.single], [1.0]), metric)
     decision = contest.decide(searched, developed, verdict.name)
     reigning = contest.champion.run_key if contest.champion else None
     return Outcome(
@@ -103,6 +105,7 @@ def _outcome(
         reason=verdict.reason,
         without_suspects=evidence.assessment.without_suspects,
         figures=evidence.figures,
+        decision=evidence.quality.get("decision"),
         findings=findings,
         best_params=dict.fromkeys(LEADING_PARAMETERS) | refitted.fits[refitted.single].params,
         best_trial=refitted.best.number,
@@ -120,8 +123,15 @@ def _outcome(
     )
 
 
-def members_of(ensemble: Ensemble) -> list[dict[str, Any]]:
+def members_of(ensemble: Ensemble, metric: Metric) -> list[dict[str, Any]]:
     return [
-        {"trial": trial.number, "params": trial.params, "rounds": max(trial.fold_rounds), "weight": weight}
+        {
+            "trial": trial.number,
+            "params": trial.params,
+            "rounds": trial.rounds,
+            "most_fold_rounds": max(trial.fold_rounds),
+            "validation_score": metric.as_loss(trial.loss),
+            "weight": weight,
+        }
         for trial, weight in zip(ensemble.trials, ensemble.weights, strict=True)
     ]

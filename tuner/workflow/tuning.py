@@ -113,7 +113,7 @@ def running(
             clock.charge(min(run.elapsed, max(budget.total - POLICY.resumed_seconds, 0)))
         recorder = Recorder(study, run, config, protocol, checked.space, budget, clock, listener)
         pool.deliver(problem, recorder.matrix_path)
-        probe_seconds = POLICY.probe_seconds / pool.size if budget.has_full_report else 0.0
+        probe_seconds = budget.probe_seconds / pool.size
         setup = Setup(config, problem, protocol.terms, checked.space, checked.costs, clock, pool, probe_seconds)
         yield setup, protocol, recorder
 

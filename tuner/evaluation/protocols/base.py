@@ -72,8 +72,8 @@ class Protocol(ABC):
     def description(self) -> str:
         """Completes "the score is measured on ..."."""
         if self.data.group_column:
-            return f"held-out values of {self.data.group_column!r}"
-        return "held-out rows"
+            return f"a holdout of unseen {self.data.group_column!r} values"
+        return "the holdout"
 
     @property
     def seen_share(self) -> float:

@@ -40,7 +40,9 @@ class CrossValidation(Protocol):
 
     @property
     def description(self) -> str:
-        return f"{super().description}, by cross-validation"
+        if self.data.group_column:
+            return f"unseen {self.data.group_column!r} values, by cross-validation"
+        return "out-of-fold rows, by cross-validation"
 
     @property
     def terms(self) -> RefitTerms:

@@ -1,0 +1,71 @@
+"""Partial dependence: the mean prediction as one of the most important columns changes."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from tuner.data.values import as_date
+from tuner.report.charts.canvas import BLUE, Chart, dots, label_axes, legible, named_rows
+from tuner.report.wording import Facts, figure
+
+_WIGGLE = 0.15  # of the effect's range: a smaller step back does not make a trend uneven
+_EACH_END = 5  # categories that are shown, of the highest and of the lowest
+_UNITS = {"duration": " (seconds)", "time": " (hour of the day)"}
+
+
+def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
+    for number, effect in enumerate(facts["effects"], start=1):
+        what = f"predicted {facts['target']}"
+        if effect["class"] is not None:
+            what = f"probability of {effect['class']}"
+        elif facts["task"] == "ranking":
+            what = "ranking score"
+        draw = _draw_categories if isinstance(effect["values"][0], str) else _draw_numbers
+        chart = Chart(
+            f"Effect of {effect['column']}",
+            f"The mean {what} {_shape(effect)}.",
+            partial(draw, effect, legible(what, "prediction")),
+        )
+        yield f"column_{number}", chart
+
+
+def _shape(effect: Facts) -> str:
+    predictions = np.array(effect["predictions"])
+
+    def point(place: int) -> str:
+        value = effect["values"][place]
+        if isinstance(value, str):
+            return f"{figure(float(predictions[place]))} for {value!r}"
+        return f"{figure(float(predictions[place]))} at {as_date(value) if effect['kind'] == 'date' else figure(value)}"
+
+    lowest, highest = int(predictions.argmin()), int(predictions.argmax())
+    if lowest == highest:
+        return "does not change with it"
+    steps, allowed = [later - earlier for earlier, later in pairwise(predictions)], _WIGGLE * np.ptp(predictions)
+    if not isinstance(effect["values"][0], str):
+        if -sum(step for step in steps if step < 0) <= allowed:
+            return f"rises from {point(0)} to {point(-1)}"
+        if sum(step for step in steps if step > 0) <= allowed:
+            return f"falls from {point(0)} to {point(-1)}"
+    return f"is highest, {point(highest)}, and lowest, {point(lowest)}"
+
+
+def _draw_numbers(effect: Facts, what: str, axes: Axes) -> None:
+    axes.plot(effect["values"], effect["predictions"], color=BLUE, marker="o", markersize=4)
+    if effect["kind"] == "date":
+        axes.xaxis.set(major_locator=MaxNLocator(3), major_formatter=FuncFormatter(lambda days, _: as_date(days)))
+    label_axes(axes, legible(effect["column"], "the column's value") + _UNITS.get(effect["kind"], ""), what)
+
+
+def _draw_categories(effect: Facts, what: str, axes: Axes) -> None:
+    ranked = list(enumerate(sorted(zip(effect["predictions"], effect["values"], strict=True), reverse=True), start=1))
+    column = legible(effect["column"], "category", longest=18)
+    if len(ranked) > 2 * _EACH_END:
+        ranked, column = ranked[:_EACH_END] + ranked[-_EACH_END:], f"{column}: highest and lowest"
+    named_rows(axes, [legible(value, f"rank {rank}", longest=18) for rank, (_, value) in ranked])
+    dots(axes, [prediction for _, (prediction, _) in ranked], range(len(ranked)), BLUE, s=40)
+    label_axes(axes, what, column)

@@ -1,0 +1,187 @@
+"""The trials side by side: overfitting, progress, learning rate against rounds, and each hyperparameter."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy import stats
+
+from tuner.report.charts.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    SMALL,
+    TEXT,
+    Chart,
+    backend_colour,
+    dots,
+    label_axes,
+    log_scale,
+    padded,
+    ring,
+    tick,
+    values_of,
+)
+from tuner.report.wording import Facts, counted, figure, parameter, percent, ranked_trials, worse_by
+
+EFFECTS = {
+    "max_depth": "Tree depth",
+    "subsample": "Row sampling",
+    "min_samples_leaf": "Leaf size",
+    "max_features": "Feature sampling",
+    "loss": "Training loss",
+}
+_TREND_TRIALS, _SIGNIFICANCE = 8, 0.05
+_LEAST_RATE_SPAN = 1.5
+_WORST_SHOWN = 4  # times the distance from the best trial to the third quartile
+
+
+def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
+    trials, metric = ranked_trials(facts), facts["metric"]
+    pruned = [trial for trial in facts["trials"] if trial["state"] == "pruned"]
+    yield (
+        "rate_and_rounds",
+        Chart("Learning rate against n_estimators", _trade(trials), partial(_draw_rates, trials, metric)),
+    )
+    for name, title in EFFECTS.items():
+        having = [trial for trial in trials if trial[name] is not None]
+        tried = [trial for trial in pruned if trial[name] is not None]
+        is_varied = len({trial[name] for trial in having}) > 1
+        draw = partial(_draw_effect, having, tried, name, metric) if is_varied else None
+        yield f"effect_{name}", Chart(f"{title}: {name}", _effect(having, name, metric), draw)
+    yield "gap", Chart("Training and validation score of each trial", _gaps(trials, metric), partial(_draw_gaps, facts))
+    if len(trials) > 1:
+        yield "progress", Chart("Progress of the search", _progress(facts), partial(_draw_progress, facts))
+
+
+def _trade(trials: list[Facts]) -> str:
+    best = trials[0]
+    text = (
+        f"The best trial, number {best['number']}, ran {counted(best['n_estimators'], 'round')} at a learning rate of "
+        f"{parameter(best['learning_rate'])}."
+    )
+    # After a linear start, few rounds are needed at any rate.
+    stopped = [trial for trial in trials if trial["ending"] == "early" and trial["start"] != "linear"]
+    rates, rounds = (np.log(values_of(stopped, key)) for key in ("learning_rate", "n_estimators"))
+    if len(stopped) > 2 and np.ptp(rates) >= np.log(_LEAST_RATE_SPAN) and np.ptp(rounds):
+        line = stats.linregress(rates, rounds)
+        if line.pvalue < _SIGNIFICANCE and line.slope < 0:
+            return f"{text} Where early stopping chose, half the rate took {2**-line.slope:.1f} times the rounds."
+    if len(trials) == 1:
+        return text
+    rates, rounds = (sorted(trial[key] for trial in trials) for key in ("learning_rate", "n_estimators"))
+    if rates[0] == rates[-1]:
+        return f"{text} Every trial had that rate."
+    span = f"{rounds[0]} to {rounds[-1]}" if rounds[0] != rounds[-1] else f"{rounds[0]}"
+    return f"{text} Rates from {parameter(rates[0])} to {parameter(rates[-1])} ran {span} rounds."
+
+
+def _draw_rates(trials: list[Facts], metric: Facts, axes: Axes) -> None:
+    rates, rounds, scores = (values_of(trials, key) for key in ("learning_rate", "n_estimators", "validation"))
+    ends = np.array([rates.min() / 2, rates.max() * 2])
+    product = rates[0] * rounds[0]
+    axes.plot(ends, product / ends, color=GREY, linewidth=1, linestyle="--", label="equal rate × rounds")
+    low, high = padded(scores[: max(round(0.8 * len(scores)), 2)], share=0.02)
+    colours = "viridis_r" if metric["maximise"] else "viridis"
+    shaded = dots(axes, rates[::-1], rounds[::-1], scores[::-1], s=44, cmap=colours, vmin=low, vmax=high)
+    ring(axes, rates[0], rounds[0], "best trial")
+    axes.set_position((0.14, 0.15, 0.62, 0.74))
+    bar = axes.figure.colorbar(shaded, cax=axes.figure.add_axes((0.78, 0.15, 0.025, 0.74)))
+    bar.ax.yaxis.set(major_locator=MaxNLocator(4), major_formatter=FuncFormatter(tick))
+    bar.ax.tick_params(labelsize=SMALL)
+    bar.set_label(f"validation {metric['name']}", fontsize=TEXT, parse_math=False)
+    log_scale(axes, "x", rates)
+    log_scale(axes, "y", rounds)
+    label_axes(axes, "learning_rate", "n_estimators")
+
+
+def _effect(trials: list[Facts], name: str, metric: Facts) -> str:
+    if not trials:
+        return f"No complete trial's backend has {name}."
+    best, value = trials[0], parameter(trials[0][name])
+    other = next((trial for trial in trials if trial[name] != best[name]), None)
+    if other is None:
+        return f"Every complete trial had {value}."
+    behind = worse_by(other["validation"], best["validation"], metric)
+    text = f"{value} scored best, and the next best value, {parameter(other[name])}, had {percent(behind)} more error."
+    if name == "loss":
+        return text
+    if len(trials) < _TREND_TRIALS:
+        return f"{text} {len(trials)} trials are too few to show a trend."
+    trend = stats.spearmanr(values_of(trials, name), range(len(trials)))
+    if trend.pvalue >= _SIGNIFICANCE:
+        return f"{text} No trend stands out among {len(trials)} trials."
+    return f"{text} Among {len(trials)} trials, {'lower' if trend.statistic > 0 else 'higher'} values did better."
+
+
+def _draw_effect(trials: list[Facts], pruned: list[Facts], name: str, metric: Facts, axes: Axes) -> None:
+    values = np.array([trial[name] for trial in [*trials, *pruned]])
+    if name == "loss":
+        losses, values = np.unique(values, return_inverse=True)
+        axes.set_xticks(range(len(losses)), losses, fontsize=SMALL if len(losses) < 6 else 7)
+        axes.set_xlim(-0.5, len(losses) - 0.5)
+    elif name == "min_samples_leaf" or values.max() > 20:
+        log_scale(axes, "x", values)
+    elif name == "max_depth":
+        axes.xaxis.get_major_locator().set_params(integer=True)
+    scores, backends = values_of(trials, "validation"), [trial["backend"] for trial in trials]
+    _focus(axes, scores)
+    for backend in dict.fromkeys(backends):
+        own = np.flatnonzero(np.array(backends) == backend)
+        dots(axes, values[own], scores[own], backend_colour(backend), backend)
+    ring(axes, values[0], scores[0], "best")
+    if pruned:  # they have no score, and stand along the worse edge
+        edge = np.full(len(pruned), 0.03 if metric["maximise"] else 0.97)
+        axes.plot(values[len(trials) :], edge, "x", color=GREY, transform=axes.get_xaxis_transform(), label="pruned")
+    label_axes(axes, name, f"validation {metric['name']}")
+
+
+def _focus(axes: Axes, ranked: np.ndarray) -> None:
+    """Keep a few very poor trials from flattening the rest."""
+    best, usual = ranked[0], ranked[3 * len(ranked) // 4]
+    is_shown = np.abs(ranked - best) <= (_WORST_SHOWN * abs(usual - best) or np.inf)
+    axes.set_ylim(*padded(ranked[is_shown], share=0.12))
+
+
+def _gaps(trials: list[Facts], metric: Facts) -> str:
+    shares = [max(1 + worse_by(trial["train"], trial["validation"], metric), 0) for trial in trials]
+    text = f"The best trial's training error is {percent(shares[0])} of its validation error"
+    if len(trials) == 1:
+        return f"{text}."
+    return f"{text}; over all {len(trials)} complete trials, it is {percent(min(shares))} to {percent(max(shares))}."
+
+
+def _draw_gaps(facts: Facts, axes: Axes) -> None:
+    trials = ranked_trials(facts)
+    ranks = np.arange(1, len(trials) + 1)
+    axes.vlines(ranks, values_of(trials, "train"), values_of(trials, "validation"), color="#d5dae0", zorder=0)
+    for key, label, colour in (("train", "training", GREY), ("validation", "validation", BLUE)):
+        dots(axes, ranks, values_of(trials, key), colour, label)
+    if np.isfinite(holdout := values_of(trials, "holdout")).any():
+        dots(axes, ranks, holdout, ORANGE, "holdout", marker="D", s=12)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    label_axes(axes, "complete trials, best first", facts["metric"]["name"])
+
+
+def _progress(facts: Facts) -> str:
+    trials = ranked_trials(facts)
+    best, first = trials[0], min(trials, key=lambda trial: trial["number"])
+    if best is first:
+        return f"No later trial beat the first complete one, number {first['number']}."
+    return (
+        f"Validation {facts['metric']['name']} went from {figure(first['validation'])} in trial {first['number']} to "
+        f"{figure(best['validation'])} in trial {best['number']}, of {len(facts['trials'])} in all."
+    )
+
+
+def _draw_progress(facts: Facts, axes: Axes) -> None:
+    trials, metric = sorted(ranked_trials(facts), key=lambda trial: trial["number"]), facts["metric"]
+    numbers, scores = values_of(trials, "number"), values_of(trials, "validation")
+    so_far = (np.maximum if metric["maximise"] else np.minimum).accumulate(scores)
+    dots(axes, numbers, scores, GREY, "complete trial")
+    axes.step(numbers, so_far, where="post", color=BLUE, label="best so far")
+    _focus(axes, values_of(ranked_trials(facts), "validation"))
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    label_axes(axes, "trial number", f"validation {metric['name']}")
