@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tuner.evaluation import baselines
+from tuner.evaluation.ablation import Ablation
 from tuner.evaluation.importance import Importance, importance, inputs_of
 from tuner.evaluation.protocols.base import Protocol, Scored
 from tuner.execution.pool import result_or_none
@@ -34,6 +35,7 @@ class Measured:
     importance: Importance
     probed_trial: int | None  # whose model the importance is of
     predict_ms: dict[str, float]  # by backend
+    ablation: dict[str, Any]
 
 
 def _prediction_time(cache: FoldCache, member: Member) -> float:
@@ -50,6 +52,7 @@ class Diagnostics:
         self._folds = [*self._scored, *protocol.threshold_folds]
         self._importance: Future[Importance] | None = None
         self._probed: int | None = None
+        self._ablation: Ablation | None = None
         self._timings: dict[str, Future[float]] = {}
         self._baselines: dict[str, Future[Any]] = {}
         clock, suspect = setup.clock, [place for name in self.data.suspects for place in self.data.places(name)]
@@ -94,10 +97,18 @@ class Diagnostics:
         inputs = inputs_of(self.data.schema)
         return self.setup.pool.submit(importance, member, inputs, int(seconds / row_seconds), deadline)
 
+    def start_ablation(self, trial: Trial, worker_seconds: float) -> None:
+        clock = self.setup.clock
+        if worker_seconds and not clock.interrupted.is_set():
+            self._ablation = Ablation(
+                self.setup, trial, worker_seconds, clock.time_of_day_at(self.setup.budget.fitting_ends)
+            )
+
     def collect(self) -> Measured:
         """The report does without a measurement that failed or is late."""
         clock = self.setup.clock
         futures = [*self._baselines.values(), *self._timings.values(), *filter(None, [self._importance])]
+        futures += self._ablation.futures if self._ablation else []
         clock.wait_for(futures, max(self.setup.budget.fitting_ends, clock.now()) + _LATE_SECONDS, heeds_interrupt=True)
         constant = baselines.baseline(FoldCache(self.setup.problem), baselines.CONSTANT, self._folds, [], math.inf)
         outputs = {baselines.CONSTANT: constant} | {name: result_or_none(job) for name, job in self._baselines.items()}
@@ -107,6 +118,7 @@ class Diagnostics:
             (self._importance and result_or_none(self._importance)) or Importance(),
             self._probed,
             {backend: milliseconds for backend, milliseconds in timings.items() if milliseconds is not None},
+            self._ablation.collect() if self._ablation else {},
         )
 
     def _decided(self, parts: list[np.ndarray]) -> Scored:

@@ -7,8 +7,7 @@ import numpy as np
 
 from tuner.backends import get_backend
 from tuner.backends.base import Params
-from tuner.losses import LOSSES
-from tuner.search.parameters import NUMBERS
+from tuner.evaluation.ablation import with_loss
 from tuner.search.setup import Setup
 from tuner.training.fitting import Job, fit
 from tuner.training.splits import Fold
@@ -42,7 +41,6 @@ def run_experiments(setup: Setup, best: Trial) -> dict[str, list[dict[str, Any]]
         base | {key: value for key, value in _LOOSE.items() if key in has} | {"learning_rate": 0.1, "n_estimators": 200}
     )
     levers = {key: value for key, value in _LEVERS.items() if key in has}
-    shapes = {loss.extra: base.get(loss.extra, NUMBERS[loss.extra].default) for loss in LOSSES.values() if loss.extra}
     variants: dict[str, dict[str, tuple[Params, float]]] = {
         "sweep": {
             f"{rate} × {rounds}": (base | {"learning_rate": rate, "n_estimators": rounds}, 1) for rate, rounds in SWEEP
@@ -51,7 +49,7 @@ def run_experiments(setup: Setup, best: Trial) -> dict[str, list[dict[str, Any]]
         | {f"{key} = {value}": (loose | {key: value}, 1) for key, value in levers.items()}
         | {"all together": (loose | levers, 1)},
         "losses": {
-            loss: (space.resolve(shapes | base | {"loss": loss, "plain": False}), 1)
+            loss: (with_loss(setup, base | {"plain": False}, loss), 1)
             for loss in space.losses_of(base["backend"], searched_only=False)
         },
         "rows": {f"{max(int(share * n_rows), 2):,}": (best.params, share) for share in _ROW_SHARES},

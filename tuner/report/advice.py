@@ -116,7 +116,7 @@ def _for_a_good_model(facts: Facts, rerun: Rerun) -> Iterator[Item]:
         still = f"The later half of the trials still lowered the error by {percent(gain)}, so a longer search may help."
         yield f"The model is ready to use. {still}", longer
     else:
-        settled = f"The later half of the trials lowered the error by {percent(gain)}, so new columns or more rows"
+        settled = f"The later half of the trials gained under {percent(_SETTLED)}, so new columns or more rows"
         yield f"The model is ready to use. {settled} are likelier to help than a longer search.", ""
     if found := facts["edges"]:
         values = " and ".join(f"{edge['name']} ({parameter(edge['value'])})" for edge in found)
@@ -141,6 +141,6 @@ def _in_any_case(facts: Facts, rerun: Rerun) -> Iterator[Item]:
         )
     if not (facts["experiments"] or facts["is_users_estimator"]) and facts["verdict"] != "suspect_leak":
         yield (
-            "To see whether more rows would help, and what each hyperparameter does alone, extend this report.",
+            "To see whether more rows would help, and how each kind of regularisation acts, extend this report.",
             shlex.join(["tuner", "report", rerun.name, "--deep"]),
         )

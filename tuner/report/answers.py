@@ -1,7 +1,8 @@
 """The sentences with which the report answers its questions. Each is chosen by the verdict and the figures."""
 
+from tuner.config import MAIN_PARAMETERS
 from tuner.evaluation.verdict import WIDE_GAP
-from tuner.report.wording import Facts, counted, figure, parameter, percent, worse_by
+from tuner.report.wording import Facts, counted, figure, listed, parameter, percent, worse_by
 
 HEADLINES = {
     "good": "No. The model holds up on new rows",
@@ -62,10 +63,7 @@ def baselines_sentence(facts: Facts) -> str:
         noise = " (within noise)" if standing(row) == "within noise" else ""
         size = f"{percent(abs(excess))} {'more' if excess > 0 else 'less'} than" if excess else "as much as"
         parts.append(f"{size} {name}{noise}")
-    if not parts:
-        return ""
-    *firsts, last = parts
-    return f"Its error is {', '.join(firsts)} and {last}." if firsts else f"Its error is {last}."
+    return f"Its error is {listed(parts)}." if parts else ""
 
 
 def method_sentence(facts: Facts) -> str:
@@ -113,9 +111,31 @@ def importance_sentence(facts: Facts) -> str:
     if rise <= 0:
         text = f"Shuffling a column does not worsen validation {metric}."
     if facts["is_importance_cut_short"]:
-        return f"{text} Time allowed {len(rises)} of {facts['inputs']:,} columns. `tuner report` adds more."
+        return f"{text} Time allowed {len(rises)} of {facts['inputs']:,} columns; `tuner report` tries them all."
     if len(rises) < facts["inputs"]:
         return f"{text} All {facts['inputs']:,} columns were shuffled, and these {len(rises)} move predictions most."
+    return text
+
+
+def hyperparameters_sentence(facts: Facts) -> str:
+    ablation, confounded = facts["ablation"], "each dot is a trial of the search, and they differ in much else too"
+    if not ablation:
+        remedy = "" if facts["is_users_estimator"] else " `tuner report` changes one at a time, if the fits are quick."
+        return f"Here {confounded}.{remedy}"
+    trial = facts["trials"][ablation["trial"]] if ablation["trial"] >= 0 else facts["single"]
+    which = f"Trial {trial['number']}" if trial["number"] >= 0 else "The plain booster"
+    text = (
+        f"{which} ({trial['backend']}) was fitted again with one hyperparameter changed at a time, on "
+        f"{counted(ablation['folds'], 'validation fold')}."
+    )
+    if ablation["learning_rate"] != trial["learning_rate"]:
+        text += f" To save time, these fits had a learning rate of {parameter(ablation['learning_rate'])}."
+    if any(
+        len(ablation["effects"].get(name, [])) < 2
+        for name in MAIN_PARAMETERS
+        if name not in ("backend", "n_estimators")
+    ):
+        return f"{text} In a plot that names backends, {confounded}."
     return text
 
 
@@ -126,7 +146,7 @@ def refit_sentence(facts: Facts) -> str:
         return ""
     which = f"trial {trial['number']}" if trial["number"] >= 0 else "the plain booster above"
     text = (
-        f"This is {which}, refitted. On the folds it ran {counted(trial['n_estimators'], 'round')} at a learning rate of "
+        f"This is {which}, refitted. On the folds it had n_estimators {trial['n_estimators']} at a learning rate of "
         f"{parameter(trial['learning_rate'])}. The refit has {final['n_estimators']} at "
         f"{parameter(final['learning_rate'])}"
     )

@@ -65,7 +65,6 @@ class Subject:
     problem: Problem
     space: Space
     loading_code: list[str]
-    is_full: bool
 
 
 def gather(
@@ -102,14 +101,14 @@ def gather(
         "backends": _backends(trials, scorer, measured.predict_ms),
         "late_gain": _late_gain(trials, scorer.metric),
         "edges": edges(subject.space, outcome.best_params),
-        "parameter_importance": _parameter_importance(trials) if subject.is_full else {},
+        "parameter_importance": _parameter_importance(trials),
         "importance": measured.importance.rises,
         "is_importance_cut_short": measured.importance.is_cut_short,
         "probed_trial": measured.probed_trial,
         "effects": [_effect(data, name, effect) for name, effect in measured.importance.effects.items()],
         "quality": evidence.quality,
         "loading_code": subject.loading_code,
-        "is_full": subject.is_full,
+        "ablation": measured.ablation,
         "experiments": experiments,
     }
     facts["advice"] = advice(facts, data.suspects, subject.rerun)

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import shlex
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -14,8 +15,7 @@ from tuner.report import answers, wording
 from tuner.report.charts import charts_of
 from tuner.report.wording import Facts
 
-# Drawing takes time from the search, so a very short run draws only these.
-_KEY_CHARTS = ("convergence", "convergence_plain")
+_KEY_CHARTS = ("convergence", "convergence_plain")  # drawn however short the time
 _SETTING = re.compile(r"(?<!\S)`([\w .=@-]+(?:&#34;\w+&#34;)?)`")
 
 
@@ -35,15 +35,16 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _render(template: str, facts: Facts, is_full: bool) -> tuple[str, dict[str, bytes]]:
+def _render(template: str, facts: Facts, may_draw: Callable[[], bool]) -> tuple[str, dict[str, bytes]]:
     charts = charts_of(facts)
-    pngs = {name: chart.png() for name, chart in charts.items() if chart.draw and (is_full or name in _KEY_CHARTS)}
+    pngs = {name: chart.png() for name, chart in charts.items() if chart.draw and (name in _KEY_CHARTS or may_draw())}
     images = {name: base64.b64encode(png).decode() for name, png in pngs.items()}
     return _environment().get_template(template).render(facts=facts, charts=charts, images=images, **facts), pngs
 
 
-def write_report(facts: Facts, folder: Path) -> Path:
-    page, pngs = _render("report.html.jinja", facts, facts["is_full"])
+def write_report(facts: Facts, folder: Path, may_draw: Callable[[], bool] = lambda: True) -> Path:
+    """A chart that is not drawn still gives its conclusion."""
+    page, pngs = _render("report.html.jinja", facts, may_draw)
     (folder / "plots").mkdir(parents=True, exist_ok=True)
     for name, png in pngs.items():
         (folder / "plots" / f"{name}.png").write_bytes(png)
@@ -53,4 +54,4 @@ def write_report(facts: Facts, folder: Path) -> Path:
 
 
 def notebook_view(facts: Facts) -> str:
-    return _render("notebook.html.jinja", facts, is_full=True)[0]
+    return _render("notebook.html.jinja", facts, may_draw=lambda: True)[0]

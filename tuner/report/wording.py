@@ -41,3 +41,8 @@ def best_first(rows: list[Facts], metric: Facts) -> list[Facts]:
 def ranked_trials(facts: Facts) -> list[Facts]:
     """The complete ones, best first."""
     return best_first([trial for trial in facts["trials"] if trial["state"] == "complete"], facts["metric"])
+
+
+def listed(parts: list[str]) -> str:
+    *firsts, last = parts
+    return f"{', '.join(firsts)} and {last}" if firsts else last

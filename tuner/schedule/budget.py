@@ -17,7 +17,10 @@ class Budget:
         if seconds is None:
             return cls(math.inf, math.inf, has_full_report=True)
         has_full_report = seconds >= POLICY.full_report_seconds
-        closing = POLICY.full_closing_seconds if has_full_report else POLICY.short_closing_seconds
+        closing = POLICY.short_closing_seconds
+        if has_full_report:
+            least, most = POLICY.full_closing_seconds
+            closing = min(max(POLICY.full_closing_share * seconds, least), most)
         closing += POLICY.closing_seconds_per_column * n_columns
         return cls(seconds, seconds - min(closing, POLICY.closing_share * seconds), has_full_report)
 
@@ -29,6 +32,16 @@ class Budget:
     def probe_seconds(self) -> float:
         """Of one worker, for the report's measurements."""
         return min(POLICY.probe_seconds, POLICY.probe_share * self.total) if self.has_full_report else 0.0
+
+    @property
+    def ablation_seconds(self) -> float:
+        """Of all workers. A run without a clock leaves it to `tuner report`."""
+        return POLICY.ablation_share * self.total if self.timed and self.total >= POLICY.ablation_budget else 0.0
+
+    @property
+    def drawing_ends(self) -> float:
+        """After this, the report draws only its key plots."""
+        return (1 + POLICY.drawing_share) * self.total + POLICY.drawing_seconds if self.has_full_report else -math.inf
 
     def left(self, now: float) -> float:
         return self.fitting_ends - now

@@ -8,8 +8,11 @@ class Policy:
     # The run as a whole
     start_up_share: float = 0.25  # the most that slow imports may take from the budget
     full_report_seconds: float = 10  # a shorter budget draws only the key plots
-    full_closing_seconds: float = 1.0  # kept for saving, logging and a full report
+    full_closing_seconds: tuple[float, float] = (1.0, 2.0)  # the least and most for saving, logging and a full report
+    full_closing_share: float = 0.04
     short_closing_seconds: float = 0.25  # and for a short one
+    drawing_seconds: float = 0.5  # with the share below, how far past the budget a slow machine may go on drawing
+    drawing_share: float = 0.05
     closing_seconds_per_column: float = 1.5e-4  # more, since each saved model describes every column
     closing_share: float = 0.2  # the most of a tiny budget that either may take
     resumed_seconds: float = 2.0  # the least that a resumed run gets, so that it can finish
@@ -23,6 +26,10 @@ class Policy:
     baseline_deadline_share: float = 0.2  # one that its estimate misjudged is given up by then
     probe_seconds: float = 0.8  # of one worker, for permutation importance
     probe_share: float = 0.04  # the most of a short budget that this may be
+    ablation_budget: float = 30  # seconds, from which a run changes one hyperparameter at a time for its report
+    ablation_share: float = 0.03  # kept for that, unless the table is sampled
+    ablation_stretch: float = 2.5  # it may plan for this much more, since the refits leave workers idle
+    rebuilt_ablation_seconds: float = 15  # of one worker, in `tuner report`
 
     # A trial's size: scale × budget ^ exponent × √workers seconds, so that a larger budget buys more and finer trials
     trial_scale: float = 0.16

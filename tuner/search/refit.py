@@ -1,5 +1,6 @@
 """From the search's contenders to the members that ship, and how each was really fitted."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
@@ -57,8 +58,13 @@ class Refitted:
         return self.calibration * self.ensemble.combine([raw[trial] for trial in self.ensemble.trials])
 
 
-def refit(setup: Setup, searched: Searched, rivals: list[Ensemble]) -> Refitted:
-    """One of `rivals` ships in place of the search's own ensemble if it is better on the folds."""
+def refit(
+    setup: Setup, searched: Searched, rivals: list[Ensemble], meanwhile: Callable[[Trial], None] = lambda single: None
+) -> Refitted:
+    """One of `rivals` ships in place of the search's own ensemble if it is better on the folds.
+
+    `meanwhile` may queue jobs behind the refits, for workers that would stand idle.
+    """
     problem, clock, terms = setup.problem, setup.clock, setup.terms
     window = RefitWindow.at(clock.now(), setup.budget, setup.probe_seconds, clock.interrupted.is_set())
     ensemble, best, single = _choose(setup, searched, rivals, window.ensemble_seconds)
@@ -79,6 +85,7 @@ def refit(setup: Setup, searched: Searched, rivals: list[Ensemble]) -> Refitted:
         for trial in params if name == terms.main_backtest else ensemble.trials:
             tested = refits.params(trial, min(refinement, 1), len(fold.train))
             tests[name, trial] = submit(tested, fold), tested["n_estimators"]
+    meanwhile(single)
     calibration = 1.0
     if len(ensemble.trials) > 1:
         calibration = sharpness(problem, problem.splits.validation_rows, ensemble.valid())

@@ -1,6 +1,7 @@
 """Writing a run's report: as it ends, or later from what it stored."""
 
 import html
+import math
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from tuner.report.rerun import Rerun
 from tuner.runtime.files import load_model
 from tuner.schedule.budget import Budget
 from tuner.schedule.costs import Costs
+from tuner.schedule.policy import POLICY
 from tuner.search.setup import Setup
 from tuner.search.space import Space
 from tuner.store import snapshot
@@ -52,8 +54,10 @@ def _write(
     outcome = Outcome.from_stored(run.outcome)
     rerun = Rerun(study.name, run.settings, run.data.get("call", {}), outcome.is_users_estimator)
     loading = loading_code(f"models:/{study.name}@champion", tracking_uri_of(study, run), separate_registry_uri())
-    subject = Subject(rerun, data, setup.problem, setup.space, loading, setup.budget.has_full_report)
-    return write_report(gather(subject, outcome, evidence, trials, experiments), study.run_path(run) / "report")
+    subject = Subject(rerun, data, setup.problem, setup.space, loading)
+    facts = gather(subject, outcome, evidence, trials, experiments)
+    ends = Budget.of(setup.config.seconds).drawing_ends if setup.budget.timed else math.inf
+    return write_report(facts, study.run_path(run) / "report", may_draw=lambda: setup.clock.now() < ends)
 
 
 def write_or_explain(
@@ -94,7 +98,7 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
                 raise
             if "best_member" not in earlier:  # the figures of an earlier release suit only the page that it drew
                 return run_folder / "report" / "report.html"
-            return write_report(earlier | {"is_full": True}, run_folder / "report")
+            return write_report(earlier, run_folder / "report")
         log = TrialLog(study, run, storage_of(run, storage))
         trials = log.trials()[: sum(outcome.trials.values())]
         ensemble = _stored_ensemble(study, log, trials, outcome)
@@ -107,9 +111,15 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
             scored = snapshot.load_scored(run_folder)
             diagnostics = Diagnostics(setup, protocol, deep or bool(experiments), snapshot.nested_parts(folder, scored))
             diagnostics.start_probes(trials, log.member)
-            evidence = weigh(protocol, ensemble, scored, load_model(run_folder / "champion"), diagnostics.collect())
+            log.restore(varied := trials[_trial_to_vary(outcome)])
+            ablation = {} if deep or not earlier else earlier.get("ablation", {})
+            if not ablation:
+                diagnostics.start_ablation(varied, math.inf if deep else POLICY.rebuilt_ablation_seconds)
+            measured = diagnostics.collect()
+            measured = replace(measured, ablation=ablation or measured.ablation)
+            evidence = weigh(protocol, ensemble, scored, load_model(run_folder / "champion"), measured)
             if deep:
-                experiments = run_experiments(setup, trials[_trial_to_vary(outcome)])
+                experiments = run_experiments(setup, varied)
         run.outcome = _reassessed(outcome, evidence).stored()
         path = _write(setup, data, study, run, trials, evidence, experiments)
         study.save(run)

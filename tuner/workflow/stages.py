@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from tuner.data.findings import Finding
@@ -14,6 +15,7 @@ from tuner.evaluation.outcome import Outcome
 from tuner.evaluation.promotion import Contest
 from tuner.evaluation.protocols.base import Protocol
 from tuner.metrics import Metric
+from tuner.schedule.policy import POLICY
 from tuner.search.engine import Searched, search
 from tuner.search.refit import refit
 from tuner.search.setup import Setup
@@ -33,7 +35,9 @@ def carry_out(setup: Setup, protocol: Protocol, recorder: Recorder) -> Result:
         diagnostics = Diagnostics(setup, protocol)
         searched = search(setup, history, contest.entrant)
         diagnostics.start_probes(history.trials, recorder.log.member)
-        refitted = refit(setup, searched, contest.rivals(searched))
+        affordable = POLICY.ablation_stretch * setup.budget.ablation_seconds * setup.pool.size
+        ablate = partial(diagnostics.start_ablation, worker_seconds=affordable)
+        refitted = refit(setup, searched, contest.rivals(searched), meanwhile=ablate)
         history.adopt(refitted.ensemble.trials)
         measured = diagnostics.collect()
         developed = develop(setup, protocol, refitted)

@@ -114,6 +114,8 @@ def running(
         recorder = Recorder(study, run, config, protocol, checked.space, budget, clock, listener)
         pool.deliver(problem, recorder.matrix_path)
         probe_seconds = budget.probe_seconds / pool.size
+        if not problem.splits.is_sampled and checked.preprocessing is None:
+            probe_seconds += budget.ablation_seconds
         setup = Setup(config, problem, protocol.terms, checked.space, checked.costs, clock, pool, probe_seconds)
         yield setup, protocol, recorder
 

@@ -26,7 +26,7 @@ COLOURS = (BLUE, ORANGE, GREEN, PURPLE, GOLD, GREY)
 _BACKEND_COLOURS = dict(zip(("lightgbm", "xgboost", "histgb", "sklearn", "catboost"), COLOURS, strict=False))
 TEXT, SMALL = 9.5, 8.5  # points
 _INCHES, _DPI = (4.8, 3.2), 130
-_LEFT, _BOTTOM, _RIGHT, _TOP = 0.17, 0.15, 0.96, 0.89  # the legend sits above, clear of the data
+_LEFT, _BOTTOM, _RIGHT, _TOP = 0.17, 0.15, 0.96, 0.88  # the legend sits above, clear of the data
 _LONGEST_LABEL, _LEGEND_WIDTH = 36, 52  # characters
 _MANY_DOTS = 150
 
@@ -60,7 +60,8 @@ def _add_legend(axes: Axes) -> None:
     per_row = len(labels) if sum(map(len, labels)) + 3 * len(labels) <= _LEGEND_WIDTH else (len(labels) + 1) // 2
     legend = axes.legend(
         loc="lower left",
-        bbox_to_anchor=(0, 1),
+        bbox_to_anchor=(_LEFT - 0.03, _TOP + 0.01),
+        bbox_transform=axes.figure.transFigure,
         ncols=per_row,
         fontsize=SMALL,
         frameon=False,
@@ -93,6 +94,11 @@ def legible(text: str, otherwise: str, longest: int = _LONGEST_LABEL) -> str:
 def label_axes(axes: Axes, x: str, y: str) -> None:
     axes.set_xlabel(x, fontsize=TEXT, parse_math=False)
     axes.set_ylabel(y, fontsize=TEXT, parse_math=False)
+    # Left to place them, matplotlib would lay the ticks out twice more.
+    box, figure = axes.get_position(), axes.figure.transFigure
+    axes.xaxis.set_label_coords((box.x0 + box.x1) / 2, 0.07, figure)
+    axes.yaxis.set_label_coords(0.05, (box.y0 + box.y1) / 2, figure)
+    axes.set_title("", y=1)
 
 
 def log_scale(axes: Axes, name: str, values: Any) -> None:
@@ -122,6 +128,10 @@ def named_rows(axes: Axes, labels: Sequence[str]) -> None:
 def dots(axes: Axes, x: Any, y: Any, colour: Any, label: str | None = None, **style: Any) -> Any:
     style = {"s": 26 if len(x) < _MANY_DOTS else 8, "alpha": 0.85, "linewidths": 0} | style
     return axes.scatter(x, y, c=colour, label=label, **style)
+
+
+def annotate(axes: Axes, text: str, x: float, y: float, align: str = "center") -> None:
+    axes.annotate(text, (x, y), xytext=(0, 5), textcoords="offset points", ha=align, fontsize=SMALL, color=BLUE)
 
 
 def ring(axes: Axes, x: float, y: float, label: str) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,37 +20,39 @@ def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
     for number, effect in enumerate(facts["effects"], start=1):
         what = f"predicted {facts['target']}"
         if effect["class"] is not None:
-            what = f"probability of {effect['class']}"
+            what = f"probability of {effect['class']!r}"
         elif facts["task"] == "ranking":
             what = "ranking score"
         draw = _draw_categories if isinstance(effect["values"][0], str) else _draw_numbers
         chart = Chart(
             f"Effect of {effect['column']}",
-            f"The mean {what} {_shape(effect)}.",
+            f"On average, the {'prediction' if facts['task'] == 'regression' else what} {_shape(effect)}.",
             partial(draw, effect, legible(what, "prediction")),
         )
         yield f"column_{number}", chart
 
 
 def _shape(effect: Facts) -> str:
-    predictions = np.array(effect["predictions"])
+    predictions, is_category = np.array(effect["predictions"]), isinstance(effect["values"][0], str)
 
-    def point(place: int) -> str:
+    def height(place: int) -> str:
+        return figure(float(predictions[place]))
+
+    def where(place: int) -> str:
         value = effect["values"][place]
-        if isinstance(value, str):
-            return f"{figure(float(predictions[place]))} for {value!r}"
-        return f"{figure(float(predictions[place]))} at {as_date(value) if effect['kind'] == 'date' else figure(value)}"
+        if is_category:
+            return repr(value)
+        return as_date(value) if effect["kind"] == "date" else figure(value)
 
     lowest, highest = int(predictions.argmin()), int(predictions.argmax())
     if lowest == highest:
         return "does not change with it"
-    steps, allowed = [later - earlier for earlier, later in pairwise(predictions)], _WIGGLE * np.ptp(predictions)
-    if not isinstance(effect["values"][0], str):
-        if -sum(step for step in steps if step < 0) <= allowed:
-            return f"rises from {point(0)} to {point(-1)}"
-        if sum(step for step in steps if step > 0) <= allowed:
-            return f"falls from {point(0)} to {point(-1)}"
-    return f"is highest, {point(highest)}, and lowest, {point(lowest)}"
+    steps, allowed = np.diff(predictions), _WIGGLE * np.ptp(predictions)
+    for verb, against in (("rises", -steps[steps < 0].sum()), ("falls", steps[steps > 0].sum())):
+        if against <= allowed and not is_category:
+            return f"{verb} from {height(0)} to {height(-1)} as it goes from {where(0)} to {where(-1)}"
+    at = "for" if is_category else "at"
+    return f"is highest {at} {where(highest)} ({height(highest)}) and lowest {at} {where(lowest)} ({height(lowest)})"
 
 
 def _draw_numbers(effect: Facts, what: str, axes: Axes) -> None:

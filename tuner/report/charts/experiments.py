@@ -9,8 +9,8 @@ from tuner.report.charts.canvas import (
     BLUE,
     GREY,
     INK,
-    SMALL,
     Chart,
+    annotate,
     dots,
     label_axes,
     log_scale,
@@ -48,18 +48,13 @@ def _best_variant(rows: list[Facts], tuned: Facts | None, metric: Facts) -> str:
     return f"{text}. As tuned, {tuned['label']} scores {figure(tuned['validation'])}." if tuned else f"{text}."
 
 
-def _write_value(axes: Axes, score: float, x: float, y: float) -> None:
-    offset = {"xytext": (0, 5), "textcoords": "offset points"}
-    axes.annotate(figure(float(score)), (x, y), ha="center", fontsize=SMALL - 1, color=BLUE, **offset)
-
-
 def _draw_variants(rows: list[Facts], tuned: Facts | None, varied: str, metric: Facts, axes: Axes) -> None:
     named_rows(axes, [row["label"] for row in rows])
     train, valid = values_of(rows, "train"), values_of(rows, "validation")
     dots(axes, train, range(len(rows)), GREY, "training", s=36)
     dots(axes, valid, range(len(rows)), BLUE, "validation", s=36)
     for place, score in enumerate(valid):
-        _write_value(axes, score, score, place)
+        annotate(axes, figure(float(score)), score, place)
     if tuned:
         axes.axvline(tuned["validation"], color=INK, linewidth=1, linestyle=":", label="tuned")
     axes.set_xlim(*padded([*train, *valid, (tuned or rows[0])["validation"]], share=0.1))
@@ -80,7 +75,7 @@ def _draw_learning_curve(rows: list[Facts], tuned: Facts | None, metric: Facts, 
     axes.plot(sizes, values_of(rows, "train"), color=GREY, linestyle="--", marker="o", label="training")
     axes.plot(sizes, values_of(rows, "validation"), color=BLUE, marker="o", label="validation")
     for size, row in zip(sizes, rows, strict=True):
-        _write_value(axes, row["validation"], size, row["validation"])
+        annotate(axes, figure(row["validation"]), size, row["validation"])
     if tuned:
         axes.axhline(tuned["validation"], color=INK, linewidth=1, linestyle=":", label="tuned")
     log_scale(axes, "x", sizes)

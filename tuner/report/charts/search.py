@@ -24,8 +24,9 @@ from tuner.report.charts.canvas import (
     tick,
     values_of,
 )
-from tuner.report.wording import Facts, counted, figure, parameter, percent, ranked_trials, worse_by
+from tuner.report.wording import Facts, figure, parameter, percent, ranked_trials, worse_by
 
+RATES_TITLE = "Learning rate against n_estimators"
 EFFECTS = {
     "max_depth": "Tree depth",
     "subsample": "Row sampling",
@@ -43,7 +44,7 @@ def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
     pruned = [trial for trial in facts["trials"] if trial["state"] == "pruned"]
     yield (
         "rate_and_rounds",
-        Chart("Learning rate against n_estimators", _trade(trials), partial(_draw_rates, trials, metric)),
+        Chart(RATES_TITLE, _trade(trials), partial(_draw_rates, trials, metric)),
     )
     for name, title in EFFECTS.items():
         having = [trial for trial in trials if trial[name] is not None]
@@ -59,7 +60,7 @@ def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
 def _trade(trials: list[Facts]) -> str:
     best = trials[0]
     text = (
-        f"The best trial, number {best['number']}, ran {counted(best['n_estimators'], 'round')} at a learning rate of "
+        f"The best trial, number {best['number']}, stopped at round {best['n_estimators']}, with a learning rate of "
         f"{parameter(best['learning_rate'])}."
     )
     # After a linear start, few rounds are needed at any rate.
@@ -75,7 +76,7 @@ def _trade(trials: list[Facts]) -> str:
     if rates[0] == rates[-1]:
         return f"{text} Every trial had that rate."
     span = f"{rounds[0]} to {rounds[-1]}" if rounds[0] != rounds[-1] else f"{rounds[0]}"
-    return f"{text} Rates from {parameter(rates[0])} to {parameter(rates[-1])} ran {span} rounds."
+    return f"{text} The trials' rates, {parameter(rates[0])} to {parameter(rates[-1])}, took {span} rounds."
 
 
 def _draw_rates(trials: list[Facts], metric: Facts, axes: Axes) -> None:
@@ -87,8 +88,8 @@ def _draw_rates(trials: list[Facts], metric: Facts, axes: Axes) -> None:
     colours = "viridis_r" if metric["maximise"] else "viridis"
     shaded = dots(axes, rates[::-1], rounds[::-1], scores[::-1], s=44, cmap=colours, vmin=low, vmax=high)
     ring(axes, rates[0], rounds[0], "best trial")
-    axes.set_position((0.14, 0.15, 0.62, 0.74))
-    bar = axes.figure.colorbar(shaded, cax=axes.figure.add_axes((0.78, 0.15, 0.025, 0.74)))
+    axes.set_position((0.15, 0.15, 0.61, 0.73))
+    bar = axes.figure.colorbar(shaded, cax=axes.figure.add_axes((0.78, 0.15, 0.025, 0.73)))
     bar.ax.yaxis.set(major_locator=MaxNLocator(4), major_formatter=FuncFormatter(tick))
     bar.ax.tick_params(labelsize=SMALL)
     bar.set_label(f"validation {metric['name']}", fontsize=TEXT, parse_math=False)
@@ -105,7 +106,10 @@ def _effect(trials: list[Facts], name: str, metric: Facts) -> str:
     if other is None:
         return f"Every complete trial had {value}."
     behind = worse_by(other["validation"], best["validation"], metric)
-    text = f"{value} scored best, and the next best value, {parameter(other[name])}, had {percent(behind)} more error."
+    text = (
+        f"The best trial had {value}, and the best with another value ({parameter(other[name])}) had "
+        f"{percent(behind)} more error."
+    )
     if name == "loss":
         return text
     if len(trials) < _TREND_TRIALS:
