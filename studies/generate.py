@@ -177,7 +177,6 @@ def main() -> None:
     late.to_csv(folder / "generated_late_deliveries.csv", index=False)
     deliveries(5, seed=1).drop(columns="minutes").to_csv(folder / "generated_new_orders.csv", index=False)
     linear_deliveries(8000).to_csv(folder / "generated_linear_deliveries.csv", index=False)
-    deliveries(800, seed=3).to_csv(folder / "generated_few_deliveries.csv", index=False)
     policies(8000).to_csv(folder / "generated_policies.csv", index=False)
     searches(300).to_csv(folder / "generated_searches.csv", index=False)
     tickets(3000).to_csv(folder / "generated_tickets.csv", index=False)

@@ -1,7 +1,11 @@
 """Tables and shortcuts that tests share."""
 
 import contextlib
+import html
 import io
+import json
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -11,6 +15,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import tuner
 from tuner.cli.main import run
@@ -29,6 +34,7 @@ from tuner.training.stopping import Stopping
 
 ROOT = Path(__file__).resolve().parents[1]
 TUNER = [sys.executable, "-m", "tuner"]
+chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 
 
 def table(task="regression", rows=700, seed=0, noise=0.5):
@@ -148,6 +154,15 @@ def wait_until(condition, seconds=90):
 
 def kinds(result):
     return {finding.kind: finding.columns for finding in result.findings}
+
+
+def facts_of(result):
+    return json.loads(result.report_path.with_name("report.json").read_text())
+
+
+def text_of(result):
+    """The report as it reads."""
+    return html.unescape(re.sub("<style>.*?</style>|<[^>]*>", "", result.report_path.read_text(), flags=re.S))
 
 
 def mlflow_runs(name):

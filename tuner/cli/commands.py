@@ -56,8 +56,12 @@ def _studies(arguments: Namespace) -> list[StudyFolder]:
     return [StudyFolder.existing(arguments.study)] if arguments.study else [StudyFolder(name) for name in study_names()]
 
 
+def config_of(arguments: Namespace) -> StudyConfig:
+    return api.configured(arguments.source, _settings(arguments, StudyConfig))
+
+
 def tune(arguments: Namespace) -> None:
-    config = api.configured(arguments.source, _settings(arguments, StudyConfig))
+    config = config_of(arguments)
     start_up = _START_UP_SECONDS + _NEW_STORE_SECONDS * (not study_names())
     result = api.tune_as_set(config, not arguments.quiet, start_up)
     _answer(arguments, result.summary, result)

@@ -6,6 +6,7 @@ The search's own trials cannot say, since they are few and differ in everything 
 import math
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ _FEWEST_LEAVES = 4  # that the largest leaf size must leave room for
 _QUICK_RATES = (0.05, 0.1, 0.2, 0.3)  # the lowest that the time allows stands in for the trial's
 _RATE_STEP = 2.5
 _MOST_FOLDS, _ENOUGH_ROWS = 5, 2000  # to validate on
-_ROUNDS_RUN = 1.5  # times those that early stopping keeps
+_USUAL_FIT, _LONGEST_FIT, _SPARE_ROUNDS = 2, 3, 50  # times the rounds that the trial would keep at that rate
 
 
 def with_loss(setup: Setup, params: Params, loss: str) -> Params:
@@ -63,7 +64,9 @@ class Ablation:
             variants[name, value] = with_loss(setup, base, value) if name == "loss" else base | {name: value}
         for fold in range(n_folds):  # so that running out of time costs a fold, and no hyperparameter
             for key, params in variants.items():
-                job = Job(params, setup.stopping(params, deadline=deadline), fold, keep_model=False)
+                most_rounds = round(_LONGEST_FIT * self._expected_rounds(params["learning_rate"])) + _SPARE_ROUNDS
+                stopping = setup.stopping(params, deadline=deadline)
+                job = Job(params, replace(stopping, max_rounds=min(most_rounds, stopping.max_rounds)), fold, False)
                 self._jobs.setdefault(key, []).append(setup.pool.submit(fit, job))
 
     def _alternatives(self) -> list[tuple[str, Any]]:
@@ -83,11 +86,14 @@ class Ablation:
         most = min(len(folds), _MOST_FOLDS)
         wanted = min(math.ceil(_ENOUGH_ROWS / len(folds[0].valid)), most)
         for rate in [own, *(rate for rate in _QUICK_RATES if rate > own)]:
-            one_fit = _ROUNDS_RUN * trial.rounds * own / rate * trial.round_seconds + trial.setup_seconds
+            one_fit = _USUAL_FIT * self._expected_rounds(rate) * trial.round_seconds + trial.setup_seconds
             n_folds = int(min(worker_seconds / ((len(self._changes) + 2) * one_fit or 1), most))
             if n_folds >= wanted:
                 break
         return rate, n_folds
+
+    def _expected_rounds(self, rate: float) -> float:
+        return self.trial.rounds * self.trial.params["learning_rate"] / rate
 
     def _rates(self) -> list[float]:
         """The first is that of the other fits, which are compared with it."""

@@ -18,11 +18,14 @@ from tuner.schedule.costs import TYPICAL
 from tuner.schedule.policy import POLICY
 from tuner.search.limits import predict_ms
 from tuner.search.setup import Setup
+from tuner.training.fitting import Job
 from tuner.training.folds import FoldCache
 from tuner.training.splits import Fold
+from tuner.training.stopping import Stopping
 from tuner.training.trial import Trial, best_by_backend
 
 _TIMED_ROWS = 200
+_ENOUGH_ROWS, _MOST_FOLDS = 400, 5  # for permutation importance
 _TIMED_SHARE, _UNTIMED_SHARE = 0.5, 3  # of the probes' seconds
 _LATE_SECONDS = 0.1
 # First guesses, in seconds.
@@ -94,8 +97,12 @@ class Diagnostics:
         row_seconds = _PER_TREE_ROW * trees + _PER_STEP_ROW * len(member.features.steps)
         seconds = budget.probe_seconds * (_TIMED_SHARE if budget.timed else _UNTIMED_SHARE)
         deadline = clock.time_of_day_at(clock.now() + 2 * POLICY.probe_seconds) if budget.timed else math.inf
-        inputs = inputs_of(self.data.schema)
-        return self.setup.pool.submit(importance, member, inputs, int(seconds / row_seconds), deadline)
+        folds, inputs = self.setup.problem.splits.folds, inputs_of(self.data.schema)
+        n_folds = min(math.ceil(_ENOUGH_ROWS / len(folds[0].valid)), len(folds), _MOST_FOLDS)
+        if budget.timed:
+            n_folds = min(n_folds, 1 + int(seconds / (trial.round_seconds * trial.rounds + trial.setup_seconds)))
+        further = [Job(trial.params, Stopping(trial.rounds, early=False), fold) for fold in range(1, n_folds)]
+        return self.setup.pool.submit(importance, member, further, inputs, int(seconds / row_seconds), deadline)
 
     def start_ablation(self, trial: Trial, worker_seconds: float) -> None:
         clock = self.setup.clock

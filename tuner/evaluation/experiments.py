@@ -21,6 +21,9 @@ _LOOSE: Params = {
     "min_samples_leaf": 1,
     "max_features": 1.0,
     "l2": 0.0,
+    "split_features": 1.0,
+    "smoothing": 0.0,
+    "extra_trees": False,
 }
 _LEVERS: Params = {"max_depth": 4, "subsample": 0.7, "min_samples_leaf": 30, "max_features": 0.5, "l2": 10.0}
 _ROW_SHARES = (0.125, 0.25, 0.5)  # all rows give the tuned trial itself

@@ -1,13 +1,15 @@
-"""Which columns drive a trial's first-fold model, and how, on that fold's validation rows. A worker runs this."""
+"""Which columns drive a trial's model, and how, on its validation rows. A worker runs this."""
 
 import heapq
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 
 from tuner.runtime.member import Member
 from tuner.runtime.model import to_probabilities
 from tuner.runtime.schema import Schema
+from tuner.training.fitting import Job, fit
 from tuner.training.folds import FoldCache
 
 MOST_COLUMNS, MOST_EFFECTS = 20, 3
@@ -49,12 +51,19 @@ def inputs_of(schema: Schema) -> list[Input]:
     ]
 
 
-def importance(cache: FoldCache, member: Member, inputs: list[Input], affordable: int, deadline: float) -> Importance:
-    """`affordable` is how many rows may be predicted, over all shuffled columns."""
+def importance(
+    cache: FoldCache, member: Member, further: list[Job], inputs: list[Input], affordable: int, deadline: float
+) -> Importance:
+    """`member` is the first fold's model, and `further` fits the next folds', where one has too few rows to tell.
+
+    `affordable` is how many rows may be predicted, over all shuffled columns.
+    """
     n_rows = int(np.clip(affordable / min(len(inputs), MOST_COLUMNS), _FEWEST_ROWS, _MOST_ROWS))
-    probe = _Probe(cache, member, n_rows, deadline)
+    members = [member, *filter(None, (fit(cache, job).member for job in further))]
+    probes = [_Probe(cache, each, fold, n_rows // len(members), deadline) for fold, each in enumerate(members)]
+    probe = probes[0]
     chosen = inputs if len(inputs) <= MOST_COLUMNS else probe.strongest(inputs)
-    rises = {each.name: probe.rise(each) for each in chosen if not probe.is_late()}
+    rises = {each.name: fmean(fold.rise(each) for fold in probes) for each in chosen if not probe.is_late()}
     rises = dict(sorted(rises.items(), key=lambda pair: -pair[1]))
     by_name = {each.name: each for each in chosen}
     top = [by_name[name] for name, rise in rises.items() if rise > 0 and by_name[name].kind != "text"]
@@ -64,10 +73,11 @@ def importance(cache: FoldCache, member: Member, inputs: list[Input], affordable
 
 
 class _Probe:
-    def __init__(self, cache: FoldCache, member: Member, n_rows: int, deadline: float) -> None:
+    def __init__(self, cache: FoldCache, member: Member, fold_number: int, n_rows: int, deadline: float) -> None:
         self.cache, self.problem, self.member, self.deadline = cache, cache.problem, member, deadline
-        self.n_rows, self.rng, fold = n_rows, np.random.default_rng(0), cache.problem.splits.folds[0]
-        self.rows = fold.valid[self.problem.some_of(fold.valid, n_rows)]
+        self.n_rows, self.rng = max(n_rows, _FEWEST_ROWS), np.random.default_rng(0)
+        fold = self.problem.splits.folds[fold_number]
+        self.rows = fold.valid[self.problem.some_of(fold.valid, self.n_rows)]
         self.matrix = self.problem.matrix[self.rows]
         self.output = member.raw_output(self.matrix)
         self.loss = self.problem.stopping_loss(self.rows, self.output)

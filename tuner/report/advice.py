@@ -66,9 +66,9 @@ def _for_overfitting(facts: Facts, rerun: Rerun) -> Iterator[Item]:
     best = facts["best_member"]
     leaf = max(min(_LARGE_LEAF, facts["rows"] // _LARGE_LEAF), 2 * (best["min_samples_leaf"] or 1))
     limits = {"max_depth": {"low": 1, "high": _SHALLOW}, "min_samples_leaf": {"low": leaf, "high": _MORE * leaf}}
-    text = "Search shallower trees with larger leaves."
+    text = "Keep the trees shallow and their leaves large."
     if best["ending"] == "fixed":
-        text = f"n_estimators is fixed at {best['n_estimators']}, which turns early stopping off. Free it. {text}"
+        text = f"n_estimators is fixed at {best['n_estimators']}, which turns early stopping off. Leave it out. {text}"
     yield text, rerun.command(**_freeing(rerun, (*_ROUNDS, *limits), limits))
 
 

@@ -22,7 +22,9 @@ def gap_sentence(facts: Facts) -> str:
     gap, score = facts["gap"], facts["score"]
     if gap["ratio"] is None:
         return ""
-    sentences = [f"The champion's training error is {percent(gap['ratio'])} of its validation error."]
+    metric = facts["metric"]
+    error = f"error ({metric['perfect']:g} − {metric['name']})" if metric["perfect"] else "error"
+    sentences = [f"The champion's training {error} is {percent(gap['ratio'])} of its validation error."]
     if gap["ratio"] < WIDE_GAP:
         sentences.append(_WIDE_GAP_MEANS.get(facts["verdict"], ""))
     is_flattered = (
@@ -71,11 +73,11 @@ def method_sentence(facts: Facts) -> str:
     text = f"Measured on {facts['scored_on']} ({counted(validation['scored_rows'], 'row')}). "
     if validation["protocol"] == "cross_validation":
         text += (
-            "There is no separate holdout: each fold was predicted with the rounds, ensemble and threshold that the "
+            "There is no separate holdout: each fold was predicted with the rounds and the ensemble that the "
             "other folds chose."
         )
     else:
-        text += "These rows took no part in early stopping, or in choosing the model or its threshold."
+        text += "These rows took no part in early stopping, or in any other choice."
     text += f" Trials were compared on {counted(validation['folds'], f'{validation["method"]} fold')}"
     return (
         f"{text}, training on a sample of {validation['train_rows']:,} rows." if validation["sampled"] else f"{text}."
@@ -128,6 +130,8 @@ def hyperparameters_sentence(facts: Facts) -> str:
         f"{which} ({trial['backend']}) was fitted again with one hyperparameter changed at a time, on "
         f"{counted(ablation['folds'], 'validation fold')}."
     )
+    if trial["ending"] == "fixed":
+        text += " Early stopping chose their rounds."
     if ablation["learning_rate"] != trial["learning_rate"]:
         text += f" To save time, these fits had a learning rate of {parameter(ablation['learning_rate'])}."
     if any(

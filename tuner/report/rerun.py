@@ -34,6 +34,7 @@ class Rerun:
         stated = {key: value for key, value in wanted.items() if _is_worth_stating(key, value)}
         data = stated.pop("data")
         if not objects:
+            data = f"./{data}" if data.startswith("-") else data
             return shlex.join(["tuner", "tune", data, *(word for pair in stated.items() for word in _option(*pair))])
         first = "data" if "data" in objects else repr(data)
         if self.call.get("called_with") == "values":

@@ -28,7 +28,7 @@ class Policy:
     probe_share: float = 0.04  # the most of a short budget that this may be
     ablation_budget: float = 30  # seconds, from which a run changes one hyperparameter at a time for its report
     ablation_share: float = 0.03  # kept for that, unless the table is sampled
-    ablation_stretch: float = 2.5  # it may plan for this much more, since the refits leave workers idle
+    ablation_stretch: float = 3  # it may plan for this much more, since the refits leave workers idle
     rebuilt_ablation_seconds: float = 15  # of one worker, in `tuner report`
 
     # A trial's size: scale × budget ^ exponent × √workers seconds, so that a larger budget buys more and finer trials

@@ -36,20 +36,17 @@ def of_registered_model(name: str) -> str:
 
 
 def of_version(facts: dict[str, Any], role: str, version: str) -> str:
-    metric, plain = facts["score"]["metric"], [row for row in facts["leaderboard"] if row["kind"] == "plain"]
-    lines = {
-        "Model": f"{facts['task']} of {facts['target']!r}, by {facts['members']} booster(s), from run {facts['run']}",
-        "Score": f"{score_text(facts['score'])} on {facts['scored_on']}",
-        "Verdict": f"{facts['verdict']}. {facts['reason']}",
-    }
+    """It starts with the score, since the table of versions shows only its first words."""
+    score, boosters = score_text(facts["score"]), f"{facts['members']} booster(s)"
+    lines = {"Verdict": f"{facts['verdict']}. {facts['reason']}"}
     if role == "single":
-        lines = {
-            "Model": f"{facts['task']} of {facts['target']!r}, by the best single booster of run {facts['run']}",
-            "Score": f"{metric} {plain[0]['score']:.5g} on {facts['scored_on']}" if plain else "not measured alone",
-            "Verdict of the run": facts["verdict"],
-        }
+        plain = next((row for row in facts["leaderboard"] if row["kind"] == "plain"), None)
+        score = f"{facts['score']['metric']} {plain['score']:.5g}" if plain else "Not scored alone"
+        boosters, lines = "the best single booster", {"Verdict of the run": facts["verdict"]}
+    lines["Model"] = f"{facts['task']} of {facts['target']!r}, by {boosters} of run {facts['run']}"
     code = loading_code(f"models:/{facts['name']}/{version}", facts["tracking_uri"], facts["registry_uri"])
-    return f"{_listed(lines)}\n\n" + _as_code("\n".join([*code, "model.predict(rows)"]))
+    loading = _as_code("\n".join([*code, "model.predict(rows)"]))
+    return "\n\n".join([_as_text(f"{score} on {facts['scored_on']}"), _listed(lines), "To load it:", loading])
 
 
 def _listed(lines: dict[str, str]) -> str:
@@ -57,7 +54,8 @@ def _listed(lines: dict[str, str]) -> str:
 
 
 def _as_text(text: str) -> str:
-    """A column's name must not become a link, an image or a tag."""
+    """A column's name must not become a link, an image or a tag, nor @champion a link to someone's profile."""
+    text = re.sub(r"@(?!champion\b)", "@\N{ZERO WIDTH SPACE}", text).replace("@champion", "`@champion`")
     return re.sub(r"[<>\[\]*\\&]", lambda mark: f"&#{ord(mark[0])};", text)
 
 

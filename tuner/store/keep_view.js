@@ -1,6 +1,10 @@
 // MLflow applies a saved view only when its link is first opened. After Back or a reload it takes the columns from the
 // browser's storage, so each study's newest view is put there, once.
 (() => {
+  // A new browser would otherwise fall back to the pages for GenAI, and lose a quarter of the table to a chat panel.
+  localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+  localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true";
+
   const request = new XMLHttpRequest();
   request.open("GET", "ajax-api/2.0/mlflow/experiments/search?max_results=1000", false); // before MLflow starts
   request.send();

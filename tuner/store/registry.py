@@ -1,5 +1,6 @@
 """The registered model: its versions, and moving `@champion` and `@single`."""
 
+import json
 from typing import Any
 
 from tuner.errors import TunerError
@@ -66,6 +67,9 @@ def register(client: MlflowClient, study: StudyFolder, run: Run, mirrored: Mirro
                 study.name, model.source, mirrored.run_id, marks, model_id=model.model_id
             )
             made[role] = str(created.version)
+            if model.model_id:  # by which the Models tab links to the version
+                link = json.dumps([{"name": study.name, "version": made[role]}])
+                client.set_logged_model_tags(model.model_id, {"mlflow.modelVersions": link})
     versions = {"champion": made["champion"], "single": made.get("single", made["champion"])}
     client.set_model_version_tag(
         study.name, versions["champion"], tags.version_key(tags.SINGLE_VERSION), versions["single"]

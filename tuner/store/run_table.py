@@ -17,7 +17,7 @@ _VIEW_TAG = "mlflow.sharedViewState."
 
 def save_view(client: MlflowClient, experiment_id: str, study: StudyFolder, run: Run) -> None:
     """Of the runs and trials that share this run's rows, folds and metric."""
-    comparable = [other for other in study.runs() if other.generation == run.generation]
+    first = min(other.number for other in [run, *study.runs()] if other.generation == run.generation)
     scores = [f"metrics.`{metric_key(run, rows)}`" for rows in ("holdout", "validation", "train")]
     columns = ["tags.`verdict`", *scores, *(f"params.`{name}`" for name in MAIN_PARAMETERS)]
     state = {
@@ -26,9 +26,8 @@ def save_view(client: MlflowClient, experiment_id: str, study: StudyFolder, run:
         "orderByAsc": not run.metric["maximise"],
         "selectedColumns": columns,
         "columnOrder": columns,
-        "runsExpanded": {study.mirrored(other).run_id or "": True for other in comparable},
     }
-    name = f"{study.name} by {run.metric['name']}, from run {min(other.number for other in [run, *comparable])}"
+    name = f"{study.name} by {run.metric['name']}, from run {first}"
     view = {"name": name, "createdAt": round(1000 * run.started), "state": json.dumps(state)}
     client.set_experiment_tag(experiment_id, _VIEW_TAG + _view_key(run), json.dumps(view))
 

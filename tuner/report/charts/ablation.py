@@ -47,7 +47,7 @@ def _draw_rates(rows: list[Facts], axes: Axes) -> None:
 
 
 def _effect(rows: list[Facts]) -> str:
-    tuned, *others = rows
+    tuned, others = rows[0], sorted(rows[1:], key=lambda row: row["value"])
     clear = [row for row in others if row["noise"] is not None and abs(row["change"]) > row["noise"]]
     parts = [
         f"{parameter(row['value'])} has {percent(abs(row['change']))} {'more' if row['change'] > 0 else 'less'} error"

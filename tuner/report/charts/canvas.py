@@ -44,7 +44,7 @@ class Chart:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=SMALL)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set(major_locator=MaxNLocator(5, steps=[1, 2, 5, 10]), major_formatter=FuncFormatter(tick))
+            axis.set(major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]), major_formatter=FuncFormatter(tick))
         self.draw(axes)
         _add_legend(axes)
         # `savefig` would draw twice and compress for longer than the drawing takes.

@@ -50,7 +50,7 @@ def _shape(effect: Facts) -> str:
     steps, allowed = np.diff(predictions), _WIGGLE * np.ptp(predictions)
     for verb, against in (("rises", -steps[steps < 0].sum()), ("falls", steps[steps > 0].sum())):
         if against <= allowed and not is_category:
-            return f"{verb} from {height(0)} to {height(-1)} as it goes from {where(0)} to {where(-1)}"
+            return f"{verb} from {height(0)} to {height(-1)} as {effect['column']} goes from {where(0)} to {where(-1)}"
     at = "for" if is_category else "at"
     return f"is highest {at} {where(highest)} ({height(highest)}) and lowest {at} {where(lowest)} ({height(lowest)})"
 

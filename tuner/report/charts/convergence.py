@@ -18,19 +18,21 @@ _LAST_STRETCH = 0.25
 def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
     best, single, metric = facts["best_member"], facts["single"], facts["stopping_metric"]
     is_single = single is not None and single["number"] == best["number"]
-    role = "The champion" if len(facts["members"]) == 1 else "The champion's best member"
-    yield "convergence", _of_one(best, f"{role}, a plain booster" if is_single else role, metric)
+    role = "Champion" if len(facts["members"]) == 1 else "Champion's best member"
+    yield "convergence", _of_one(best, role, metric)
     if single is not None and not is_single:
-        yield "convergence_plain", _of_one(single, "The plain booster", metric)
+        yield "convergence_plain", _of_one(single, "Plain booster", metric)
     leaders = [row["best"] for row in facts["backends"] if row["best"]]
     if len(leaders) > 1:
         conclusion = _ranking(leaders, facts["metric"])
+        if metric != facts["metric"]:
+            conclusion += f" The curves show {metric['name']}, which early stopping follows."
         yield "backends", Chart("Each backend's best trial", conclusion, partial(_draw_backends, leaders, metric))
 
 
 def _of_one(trial: Facts, role: str, metric: Facts) -> Chart:
     which = f"trial {trial['number']}, {trial['backend']}" if trial["number"] >= 0 else trial["backend"]
-    return Chart(f"{role} ({which})", _conclusion(trial, metric), partial(_draw, trial, metric))
+    return Chart(f"{role}: {which}", _conclusion(trial, metric), partial(_draw, trial, metric))
 
 
 def _validation_at(trial: Facts, rounds: float) -> float:
