@@ -58,9 +58,10 @@ def test_a_command_has_no_password():
 @pytest.mark.parametrize(
     ("rows", "settings", "verdict"),
     [
-        (table(noise=3), f"{FIXED}n_estimators = 300", "overfit"),
+        (table().eval("y = y + 2 * a * b + 5 * sin(index * index)"), f"{FIXED}n_estimators = 300", "overfit"),
         (table(), f"{FIXED}n_estimators = 2", "underfit"),
         (table(), "max_rounds = 3", "underfit"),
+        (table().eval("y = a + b + 0.5 * sin(index * index)"), "", "underfit"),
         (table().eval("later = y + 0.01 * b"), "", "suspect_leak"),
     ],
 )

@@ -168,6 +168,14 @@ def test_a_colleague_finds_the_score_the_report_and_the_model_in_a_browser(study
     page.reload()
     sees_the_view()
 
+    for row in (1, 2):
+        page.locator(".ag-row input[type=checkbox]:visible").nth(row).click()
+    page.get_by_role("button", name="Compare").click()
+    page.get_by_role("link", name="validation_mae_by_round").click()
+    expect(page.locator(".scatterlayer .trace")).to_have_count(2)
+
+    page.get_by_role("link", name="Runs", exact=True).first.click()
+    sees_the_view()
     page.get_by_role("link", name=f"{study.name} run 2").click()
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("report.html", exact=True).first.click()
@@ -177,7 +185,7 @@ def test_a_colleague_finds_the_score_the_report_and_the_model_in_a_browser(study
 
     page.get_by_role("link", name="Models", exact=True).click()
     expect(page.get_by_role("columnheader", name="holdout_mae").first).to_be_visible()
-    page.get_by_role("link", name=re.compile(rf"{study.name}\s*v{study.summary['version']}")).first.click()
+    page.locator(f"a[href$='/versions/{study.summary['version']}']").first.click()
     expect(page.get_by_text(str(study.score))).to_be_visible()
     expect(page.locator("pre", has_text=f"load_model('{study.model_uri}')")).to_be_visible()
     expect(page.get_by_text("Inputs (5)")).to_be_visible()

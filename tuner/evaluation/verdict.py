@@ -70,4 +70,7 @@ def judge(
         )
     if was_still_improving(best, metric):
         return Verdict("underfit", f"Validation error was still falling when boosting stopped at round {best.rounds}.")
-    return Verdict("good", f"On new rows it beats a constant guess{by}, and no baseline is clearly better.")
+    others = "no baseline is measurably better"
+    if len(leaders) > 1:
+        others = f"the {leaders[-1]} is better by under {MATERIAL:.0%}"
+    return Verdict("good", f"On new rows{by}, it beats a constant guess, and {others}.")

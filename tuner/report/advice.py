@@ -74,6 +74,12 @@ def _for_overfitting(facts: Facts, rerun: Rerun) -> Iterator[Item]:
 
 def _for_underfitting(facts: Facts, rerun: Rerun) -> Iterator[Item]:
     best, settings = facts["best_member"], rerun.settings
+    is_linear_better = any(row["name"] == baselines.LINEAR and row["high"] < 0 for row in facts["baselines"])
+    if is_linear_better and best["ending"] == "early" and best["start"] != "linear":
+        yield (
+            "A linear model does better, since trees follow a straight line poorly. Boost from its predictions.",
+            rerun.command(plain=False, space=settings["space"] | {"start": "linear"}),
+        )
     changes = _freeing(rerun, (*_ROUNDS, "learning_rate", "max_depth", "max_leaves", "min_samples_leaf"), {})
     remedies = ["Give the search a larger budget"]
     if changes:
