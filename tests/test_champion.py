@@ -26,7 +26,7 @@ def leaking(seed=1):
 def test_a_first_model_takes_the_alias_whatever_its_verdict():
     result = tune(shuffled())
     assert (result.verdict, result.summary["promoted"]) == ("no_signal", True)
-    assert result.summary["comparison"] == "the study had none"
+    assert result.summary["comparison"] == "it is the study's first model"
 
 
 @pytest.mark.parametrize(

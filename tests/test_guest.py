@@ -129,7 +129,7 @@ def test_requirements_name_xgboost_itself_and_follow_the_installed_version(tmp_p
     result = tune(table(), backends=["xgboost"], trials=1)
     assert result.model.about["versions"]["xgboost"] == xgboost.__version__
     assert cli("export", result.name, tmp_path / "exported").status == 0
-    logged = next(shared_home.glob(f"artifacts/{result.name}/*/artifacts/champion/requirements.txt"))
+    logged = next(shared_home.glob(f"artifacts/{result.name}/models/*/artifacts/requirements.txt"))
     for path in (logged, tmp_path / "exported" / "requirements.txt", ROOT / "constraints.txt"):
         assert re.findall(r"^xgboost[\w-]*", path.read_text(), re.M) == ["xgboost"]
 

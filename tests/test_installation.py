@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 from support import ROOT, cli, free_port, shell, table, tune, wait_until
 
-from tuner.store.uris import local_uri
+from tuner.store.client import connect
+from tuner.store.uris import file_path, local_uri
 
 pytestmark = pytest.mark.slow
 OTHER_PYTHON = os.environ.get("OTHER_PYTHON", sys.executable)  # set it to load models under another version
@@ -47,9 +48,7 @@ def test_an_export_installs_and_needs_nothing_else(study, rows, tmp_path):
 
 
 def test_mlflow_serves_the_champion_from_its_own_requirements(study, rows, tmp_path):
-    needs = next(
-        (Path(os.environ["TUNER_HOME"]) / "artifacts" / study.name).glob("*/artifacts/champion/requirements.txt")
-    )
+    needs = Path(file_path(connect().get_model_version_by_alias(study.name, "champion").source), "requirements.txt")
     programs, port = environment(tmp_path / "env", "-r", needs), free_port()
     command = [
         programs / "mlflow",

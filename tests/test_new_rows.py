@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
-from support import city_prices, cli, drifting, kinds, mlflow_runs, problem_of, rmse, stores, tune
+from support import city_prices, cli, drifting, kinds, mlflow_runs, problem_of, rmse, stores, text_of, tune
 
 import tuner
 from tuner.features.recipes import learn_steps
@@ -45,8 +45,8 @@ def test_later_years_are_scored_and_a_trend_carries_forward(prices):
 
 
 def test_every_score_is_shown_and_logged(prices):
-    page, [parent] = prices.report_path.read_text(), mlflow_runs(prices.name)[0]
-    assert all(rows in page for rows in ("later than the table", "at random", "of a city never seen"))
+    page, [parent] = text_of(prices), mlflow_runs(prices.name)[0]
+    assert all(rows in page for rows in ("later rows", "new rows like the table's", "rows of a new city"))
     for name, score in prices.scores.items():
         assert name.replace("_", " ") in repr(prices)
         assert score.value in parent.data.metrics.values()

@@ -51,12 +51,10 @@ def test_the_same_seed_repeats_under_another_name(study):
 def test_mlflow_and_optuna_hold_every_trial(study):
     [parent], children = mlflow_runs(study.name)
     assert parent.data.metrics["score"] == study.score.value
-    assert {"report.html", "report.json", "plots", "champion"} <= {
-        a.path for a in connect().list_artifacts(study.run_id)
-    }
+    assert {"report.html", "report.json", "plots"} <= {a.path for a in connect().list_artifacts(study.run_id)}
     assert {run.info.run_id for run in children} == set(study.trials["run_id"])
     assert all(run.info.status == "FINISHED" for run in [parent, *children])
-    assert len(connect().get_metric_history(study.trials["run_id"][0], "validation_rmse")) > 5
+    assert len(connect().get_metric_history(study.trials["run_id"][0], "validation_rmse_by_round")) > 5
     stored = optuna.load_study(study_name=study.name, storage=open_storage(None))
     assert stored.best_value == study.trials["score"].min()
     assert list(stored.best_trial.intermediate_values) == [1, 2, 3, 4, 5, 6]

@@ -83,7 +83,9 @@ class Audit:
             if size < _RARE_CLASS_ROWS
         ]:
             self.note(
-                "rare_class", [name], f"Too few rows to learn or judge these classes well: {', '.join(rare[:10])}."
+                "rare_class", [name], f"Too few rows to learn or evaluate these classes well: {', '.join(rare[:10])}."
             )
         if len(y) < _FEW_ROWS:
-            self.note("few_rows", [], f"{len(y)} rows can tell little: read the score's interval, not its value.")
+            self.note(
+                "few_rows", [], f"{len(y)} rows give a very uncertain score: read its interval, not only its value."
+            )

@@ -133,7 +133,7 @@ def findings_about(found: Structure, stated: Structure) -> list[Finding]:
         findings.append(Finding("time_order", [found.timeline.name], message))
     for name in (typed.column.name for typed in found.entities):
         message = (
-            f"The model leans on which {name!r} a row has, so unseen ones get a score and intervals of their own. If "
+            f"The model depends on {name!r}, so its unseen values get a score and intervals of their own. If "
             'none will come, group = "none" turns that off.'
         )
         findings.append(Finding("entity_column", [name], message))

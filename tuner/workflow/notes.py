@@ -10,8 +10,8 @@ from tuner.search.engine import Searched
 from tuner.search.setup import Setup
 
 _STORES_ROWS = (
-    "`neighbours` was asked for. A model with it stores up to 20,000 training rows and their targets, in a form that "
-    "can be turned back. Share such models, their exports and the MLflow runs as you would the table."
+    "`neighbours` was asked for. A model with it stores up to 20,000 training rows and their targets, in a form from "
+    "which they can be recovered. Share such models, their exports and the MLflow runs as you would the table."
 )
 
 
@@ -40,7 +40,7 @@ def after_search(setup: Setup, searched: Searched, developed: Developed) -> list
     findings = [Finding("backend_skipped", [], message) for message in skipped]
 
     if setup.space.plain_backends and not developed.refitted.single.is_plain:
-        message = "There was no time for a plain booster, so there is no call to paste. Give it more, or set `plain`."
+        message = "There was no time for a plain booster, so there are no parameters to paste. Raise time_budget, or set `plain`."
         findings.append(Finding("no_plain_booster", [], message))
 
     members = developed.refitted.members.values()
