@@ -270,7 +270,7 @@ def describe(column: Column) -> str:
     if column.kind == "text":
         return f"text, {len(column.levels):,} words, the first {len(column.parts):,} of each row"
     if column.kind == "category":
-        return f"category, {len(column.levels):,} levels" + " and one for all rare ones" * column.pools_rare
+        return f"category, {len(column.levels):,} levels" + ", with rare values pooled" * column.pools_rare
     if column.formats == [SERIAL]:
         return "date, as a spreadsheet's serial number"
     if column.formats:

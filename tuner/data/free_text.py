@@ -60,7 +60,7 @@ def as_text(name: str, places: np.ndarray, texts: list[str]) -> Typed:
         rows_by_word.update(dict.fromkeys(words[place], counts[place] - 1))
     common = [word for word, rows in rows_by_word.items() if rows >= MIN_LEVEL_ROWS]
     if not common:
-        raise TunerError(f"No word of {name!r} comes in {MIN_LEVEL_ROWS} rows, so it is no use as text. Drop it.")
+        raise TunerError(f"No word of {name!r} occurs in {MIN_LEVEL_ROWS} rows, so it is useless as text. Drop it.")
     common = sorted(common, key=lambda word: (-rows_by_word[word], word))[:_MOST_WORDS]
     wanted = math.ceil(_ROOM * np.quantile([len(each) for each in words if each], 0.99))
     width = min(wanted, _LONGEST, max(_MOST_CELLS // len(places), _LEAST_CUT))

@@ -115,19 +115,19 @@ def findings_about(found: Structure, stated: Structure) -> list[Finding]:
     if found.group and not stated.group:
         name = found.group.column.name
         message = (
-            f"{name!r} marks {len(pd.unique(found.group.numbers)):,} entities whose rows are much alike. Each stays "
+            f"{name!r} has {len(pd.unique(found.group.numbers)):,} groups of near-duplicate rows. Each stays "
             "on one side of every split, so the score is for new ones; `group` names another column, or none."
         )
         findings.append(Finding("repeated_groups", [name], message))
     if found.timeline and not found.runs_forward:
         message = (
-            f"The same groups run through all of {found.timeline.name!r}. The folds and the score are for new groups, "
+            f"The same groups recur throughout {found.timeline.name!r}. The folds and the score are for new groups, "
             "and later rows get a second score. Leave `group` out to tune for later rows."
         )
         findings.append(Finding("time_order", [found.timeline.name], message))
     elif found.timeline and not stated.timeline:
         message = (
-            f"The target drifts over {found.timeline.name!r}, so random rows cannot stand for later ones. The folds "
+            f"The target drifts over {found.timeline.name!r}, so a random split would flatter the score. The folds "
             'and the score run forward in time. If new rows will be like random ones, set time_column = "none".'
         )
         findings.append(Finding("time_order", [found.timeline.name], message))

@@ -63,7 +63,7 @@ def from_rare_entities(protocol: Protocol, developed: Developed, name: str) -> N
     raw = np.vstack([scored.raw, refitted.calibration * refitted.ensemble.valid()])[firsts]
     is_rare = unseen_and_missing(protocol.data.schema, name, problem.matrix[rows])[0]
     if is_rare.sum() < _FEWEST_SCORED_ROWS:
-        raise TunerError("Too few of the scored rows are of rare ones.")
+        raise TunerError("The holdout has too few rows with rare values.")
     rows, metric = rows[is_rare], problem.scorer.metric
     predictions = problem.scorer.predictions(raw[is_rare], developed.champion.class_tilt)
     jackknife = Jackknife(problem, rows, by_time=False)
@@ -81,7 +81,7 @@ def from_a_search(
         raise TunerError("`plain` allows only one booster.")
     is_over = budget.timed and budget.total <= 0
     if is_over or main.clock.interrupted.is_set():
-        raise TunerError("No time was left for one.")
+        raise TunerError("No time was left to train one.")
     config, data = _config(main.config, champion), _by_entity(data, name)
     costs, scorer = Costs(data, budget), main.problem.scorer
     rows = _evened_out(data, _rows(main.problem.splits, data), config.seed)
@@ -128,7 +128,7 @@ def _config(config: StudyConfig, champion: Model) -> StudyConfig:
     if config.max_model_mb:
         room = config.max_model_mb - sum(map(member_bytes, champion.all_members)) / 1e6
         if room <= 0:
-            raise TunerError("`max_model_mb` leaves no room for one.")
+            raise TunerError("`max_model_mb` leaves no room for a second model.")
         changes["max_model_mb"] = room
     return config.model_copy(update=changes)
 

@@ -112,4 +112,6 @@ def _check_suits(metric: Metric, data: Dataset) -> None:
     if name == "gamma_deviance" and not data.target.all():
         raise TunerError(f"The metric {name} needs a positive target, and {target!r} has zeros. Use tweedie_deviance.")
     if name in _OF_NO_MEAN and data.schema.exposure:
-        raise TunerError(f"With `exposure` the model predicts a mean, which {name} does not ask for. Use a deviance.")
+        raise TunerError(
+            f"With `exposure` the model predicts a mean, and {name} needs another estimate. Use a deviance."
+        )

@@ -79,8 +79,8 @@ def no_plain_booster(backend: str | None, others: list[str], settings: dict[str,
             "`backends`, and enough budget to reach it."
         )
     return TunerError(
-        "The study's single model uses tuner's engineered features, so no library can train it alone. Run the study again, "
-        "with a larger budget or with `plain = true`."
+        "The study's single model uses tuner's engineered features, so no library can train it alone. Run the study "
+        "again, with a larger budget or with `plain = true`."
     )
 
 

@@ -40,7 +40,7 @@ def after_search(setup: Setup, searched: Searched, developed: Developed) -> list
     findings = [Finding("backend_skipped", [], message) for message in skipped]
 
     if setup.space.plain_backends and not developed.refitted.single.is_plain:
-        message = "There was no time for a plain booster, so there are no parameters to paste. Raise time_budget, or set `plain`."
+        message = "There was no time for a plain booster, and so none to paste. Raise time_budget, or set `plain`."
         findings.append(Finding("no_plain_booster", [], message))
 
     members = developed.refitted.members.values()
