@@ -1,9 +1,11 @@
-"""The wheel, the README's examples, and models in environments without this package."""
+"""The wheel, the manual's examples, and models in environments without this package."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import urllib.request
@@ -91,21 +93,40 @@ def test_mlflow_serves_the_champion_from_its_own_requirements(study, rows, tmp_p
         server.wait()
 
 
-def test_the_readme_examples_run_from_a_wheel(tmp_path):
-    shutil.copytree(ROOT / "tuner", tmp_path / "source" / "tuner")
+@pytest.fixture(scope="module")
+def wheel_programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    shutil.copytree(ROOT / "tuner", folder / "source" / "tuner")
     for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, tmp_path / "source")
-    shell(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, tmp_path / "source")
-    programs = environment(tmp_path / "env", next(tmp_path.glob("*.whl")))
-    shutil.copytree(ROOT / "studies", tmp_path / "work" / "studies")
-    variables = os.environ | {
-        "PATH": f"{programs}:{os.environ['PATH']}",
-        "TUNER_HOME": "store",
-        "PYTHONDONTWRITEBYTECODE": "",
-    }
-    examples = re.findall(r"```(sh|python)\n((?:tuner|import) .*?)```", (ROOT / "README.md").read_text(), re.S)
-    assert len(examples) >= 2
-    for language, code in examples:
-        assert shell(
-            *(["bash", "-ec"] if language == "sh" else ["python", "-c"]), code, cwd=tmp_path / "work", env=variables
-        )
+        shutil.copy(ROOT / name, folder / "source")
+    shell(sys.executable, "-m", "build", "--wheel", "--outdir", folder, folder / "source")
+    return environment(folder / "env", next(folder.glob("*.whl")))
+
+
+def run_example(language, code, folder, variables):
+    """Its output. A server that it started ends with it."""
+    command = ["bash", "-eo", "pipefail", "-c", code] if language == "sh" else ["python", "-c", code]
+    with (folder / "output.txt").open("w") as output:
+        options = {"cwd": folder, "env": variables, "stdout": output, "stderr": output}
+        process = subprocess.Popen(command, start_new_session=True, **options)
+        process.wait()
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGTERM)
+    assert process.returncode == 0, (folder / "output.txt").read_text()
+    return (folder / "output.txt").read_text()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/how-to.md"])
+def test_the_manuals_examples_run_from_a_wheel(wheel_programs, tmp_path, page):
+    shutil.copytree(ROOT / "studies", tmp_path / "studies")
+    variables = os.environ | {"PATH": f"{wheel_programs}:{os.environ['PATH']}", "PYTHONDONTWRITEBYTECODE": ""}
+    del variables["TUNER_HOME"]
+    blocks, output = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M), ""
+    assert len(blocks) >= 3
+    for language, code in blocks:
+        if language == "text":  # figures vary from run to run, so a line is known by its first word
+            for first_word in re.findall(r"^\W*([A-Za-z_]+)", code, re.M):
+                assert re.search(rf"^\W*{first_word}", output, re.M), output
+        elif not code.startswith("make"):
+            output = run_example(language, code, tmp_path, variables)
+            assert output

@@ -20,7 +20,7 @@ _WIDE_GAP_MEANS = {
 
 def gap_sentence(facts: Facts) -> str:
     gap, score = facts["gap"], facts["score"]
-    if gap["ratio"] is None:
+    if None in (gap["ratio"], gap["validation"], score["low"], score["high"]):
         return ""
     metric = facts["metric"]
     error = f"error ({metric['perfect']:g} − {metric['name']})" if metric["perfect"] else "error"

@@ -150,6 +150,8 @@ def _focus(axes: Axes, ranked: np.ndarray) -> None:
 
 
 def _gaps(trials: list[Facts], metric: Facts) -> str:
+    if any(trial["train"] is None for trial in trials):
+        return "Some trials have no training score."
     shares = [max(1 + worse_by(trial["train"], trial["validation"], metric), 0) for trial in trials]
     text = f"The best trial's training error is {percent(shares[0])} of its validation error"
     if len(trials) == 1:
