@@ -1,6 +1,7 @@
 """Whole studies on generated tables of awkward shapes and sizes, beside default LightGBM."""
 
 import argparse
+import contextlib
 import os
 import tempfile
 import threading
@@ -83,7 +84,8 @@ class PeakMemory(threading.Thread):
     def run(self) -> None:
         while not self.stopped.wait(0.5):
             family = [psutil.Process(), *psutil.Process().children()]
-            self.gigabytes = max(self.gigabytes, sum(process.memory_full_info().pss for process in family) / 1e9)
+            with contextlib.suppress(psutil.NoSuchProcess):  # a worker that was replaced
+                self.gigabytes = max(self.gigabytes, sum(each.memory_full_info().pss for each in family) / 1e9)
 
 
 def measure(name: str, seconds: float, verbose: bool) -> str:

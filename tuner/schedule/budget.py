@@ -19,8 +19,7 @@ class Budget:
         has_full_report = seconds >= POLICY.full_report_seconds
         closing = POLICY.short_closing_seconds
         if has_full_report:
-            least, most = POLICY.full_closing_seconds
-            closing = min(max(POLICY.full_closing_share * seconds, least), most)
+            closing = min(POLICY.full_closing_share * seconds, POLICY.full_closing_seconds)
         closing += POLICY.closing_seconds_per_column * n_columns
         return cls(seconds, seconds - min(closing, POLICY.closing_share * seconds), has_full_report)
 
@@ -41,7 +40,9 @@ class Budget:
     @property
     def drawing_ends(self) -> float:
         """After this, the report draws only its key plots."""
-        return (1 + POLICY.drawing_share) * self.total + POLICY.drawing_seconds if self.has_full_report else -math.inf
+        if not self.has_full_report:
+            return -math.inf
+        return self.total + POLICY.drawing_share * (self.total - POLICY.full_report_seconds)
 
     def left(self, now: float) -> float:
         return self.fitting_ends - now

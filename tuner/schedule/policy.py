@@ -8,11 +8,10 @@ class Policy:
     # The run as a whole
     start_up_share: float = 0.25  # the most that slow imports may take from the budget
     full_report_seconds: float = 10  # a shorter budget draws only the key plots
-    full_closing_seconds: tuple[float, float] = (1.0, 2.0)  # the least and most for saving, logging and a full report
-    full_closing_share: float = 0.04
+    full_closing_seconds: float = 2.0  # kept for saving, logging and a full report
+    full_closing_share: float = 0.08  # the most of a shorter budget that this may be
     short_closing_seconds: float = 0.25  # and for a short one
-    drawing_seconds: float = 0.5  # with the share below, how far past the budget a slow machine may go on drawing
-    drawing_share: float = 0.05
+    drawing_share: float = 0.06  # of the budget beyond `full_report_seconds`: how late a slow machine may go on drawing
     closing_seconds_per_column: float = 1.5e-4  # more, since each saved model describes every column
     closing_share: float = 0.2  # the most of a tiny budget that either may take
     resumed_seconds: float = 2.0  # the least that a resumed run gets, so that it can finish
