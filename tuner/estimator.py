@@ -86,7 +86,8 @@ class _Tuned(BaseEstimator):
     def __init__(self, *arguments: Any, **named: Any) -> None:
         given = _SIGNATURE.bind(self, *arguments, **named)
         given.apply_defaults()
-        vars(self).update({name: value for name, value in given.arguments.items() if name != "self"})
+        for name, value in list(given.arguments.items())[1:]:
+            setattr(self, name, value)
 
     vars(__init__)["__signature__"] = _SIGNATURE  # which is also where scikit-learn reads the parameters
 

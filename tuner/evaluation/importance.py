@@ -97,7 +97,8 @@ class _Probe:
         Split gain would be quicker, and would miss what a linear start or a derived column reads.
         """
         some = self.rng.permutation(len(self.rows))[:_SCREENING_ROWS]
-        matrix, output, found = self.matrix[some], self.output[some], []
+        matrix, output = self.matrix[some], self.output[some]
+        found: list[Input] = []
         halfway = (self.cache.time_of_day() + self.deadline) / 2
         blocks: list[tuple[float, list[int]]] = []  # a heap, with the greatest movement first
 

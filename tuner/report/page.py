@@ -11,6 +11,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
+from tuner.config import MAIN_PARAMETERS
 from tuner.report import answers, wording
 from tuner.report.charts import charts_of
 from tuner.report.wording import Facts
@@ -32,6 +33,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {"shell": shlex.quote, "prose": _prose, "figure": wording.figure}
     environment.filters |= {"parameter": wording.parameter, "percent": wording.percent, "counted": wording.counted}
     environment.globals |= {"answers": answers, "ranked_trials": wording.ranked_trials}
+    environment.globals["main_parameters"] = list(MAIN_PARAMETERS)
     return environment
 
 

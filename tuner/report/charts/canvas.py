@@ -101,6 +101,10 @@ def label_axes(axes: Axes, x: str, y: str) -> None:
     axes.set_title("", y=1)
 
 
+def whole_ticks(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
 def log_scale(axes: Axes, name: str, values: Any) -> None:
     """With at most six round ticks, however narrow or wide the range. `name` is x or y."""
     low, high = np.nanmin(values) / 1.15, np.nanmax(values) * 1.15

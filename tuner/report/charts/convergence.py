@@ -7,7 +7,18 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tuner.evaluation.verdict import MATERIAL
-from tuner.report.charts.canvas import BLUE, GREY, INK, Chart, backend_colour, label_axes, log_scale, padded, ring
+from tuner.report.charts.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    Chart,
+    backend_colour,
+    label_axes,
+    log_scale,
+    padded,
+    ring,
+    whole_ticks,
+)
 from tuner.report.wording import Facts, figure, percent, worse_by
 
 _SHOWN_PAST_STOP = 1.6  # times the stopping round
@@ -82,7 +93,7 @@ def _draw(trial: Facts, metric: Facts, axes: Axes) -> None:
     last = max(min(rounds[-1], _SHOWN_PAST_STOP * stop + 5), 1.03 * stop)
     ends = np.linspace(max(_STEEP_START * min(stop, 3 * (best_round or stop)), 1), last, 200)
     axes.set(xlim=(0, last), ylim=padded([np.interp(ends, rounds, side) for side in (train, valid)]))
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    whole_ticks(axes)
     label_axes(axes, "boosting round", metric["name"])
 
 

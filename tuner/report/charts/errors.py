@@ -6,7 +6,19 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from tuner.report.charts.canvas import BLUE, COLOURS, GREY, INK, ORANGE, Chart, label_axes, legible, ring, values_of
+from tuner.report.charts.canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    ORANGE,
+    Chart,
+    label_axes,
+    legible,
+    ring,
+    values_of,
+    whole_ticks,
+)
 from tuner.report.wording import Facts, figure, percent
 
 _UNEVEN_ERRORS = 1.5  # times the spread at the other end
@@ -59,10 +71,10 @@ def _spread(quality: Facts) -> str:
 
 
 def _draw_residuals(quality: Facts, target: str, axes: Axes) -> None:
-    misses, style = np.subtract(quality["actual"], quality["predicted"]), {"markersize": 3, "elinewidth": 0.8}
+    predicted, misses = quality["predicted"], np.subtract(quality["actual"], quality["predicted"])
     axes.axhline(0, color=GREY, linewidth=1)
     label = "mean ± standard deviation"
-    axes.errorbar(quality["predicted"], misses, quality["spread"], fmt="o", color=BLUE, label=label, **style)
+    axes.errorbar(predicted, misses, quality["spread"], fmt="o", color=BLUE, label=label, markersize=3, elinewidth=0.8)
     label_axes(axes, f"predicted {target}", "actual − predicted")
 
 
@@ -76,7 +88,7 @@ def _draw_ranking(quality: Facts, axes: Axes) -> None:
     for key, label, colour in (("ranked", "champion", BLUE), ("shuffled", "random order", GREY)):
         axes.plot(quality["cutoffs"], quality[key], color=colour, marker="o", markersize=4, label=label)
     axes.set_ylim(*_UNIT)
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    whole_ticks(axes)
     label_axes(axes, "cutoff, k", "NDCG@k")
 
 

@@ -23,6 +23,7 @@ from tuner.report.charts.canvas import (
     ring,
     tick,
     values_of,
+    whole_ticks,
 )
 from tuner.report.wording import Facts, figure, parameter, percent, ranked_trials, worse_by
 
@@ -129,7 +130,7 @@ def _draw_effect(trials: list[Facts], pruned: list[Facts], name: str, metric: Fa
     elif name == "min_samples_leaf" or values.max() > 20:
         log_scale(axes, "x", values)
     elif name == "max_depth":
-        axes.xaxis.get_major_locator().set_params(integer=True)
+        whole_ticks(axes)
     scores, backends = values_of(trials, "validation"), [trial["backend"] for trial in trials]
     _focus(axes, scores)
     for backend in dict.fromkeys(backends):
@@ -167,7 +168,7 @@ def _draw_gaps(facts: Facts, axes: Axes) -> None:
         dots(axes, ranks, values_of(trials, key), colour, label)
     if np.isfinite(holdout := values_of(trials, "holdout")).any():
         dots(axes, ranks, holdout, ORANGE, "holdout", marker="D", s=12)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    whole_ticks(axes)
     label_axes(axes, "complete trials, best first", facts["metric"]["name"])
 
 
@@ -189,5 +190,5 @@ def _draw_progress(facts: Facts, axes: Axes) -> None:
     dots(axes, numbers, scores, GREY, "complete trial")
     axes.step(numbers, so_far, where="post", color=BLUE, label="best so far")
     _focus(axes, values_of(ranked_trials(facts), "validation"))
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    whole_ticks(axes)
     label_axes(axes, "trial number", f"validation {metric['name']}")
