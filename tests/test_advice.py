@@ -4,15 +4,17 @@ import contextlib
 import json
 import shlex
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import cli, facts_of, table, tune, unique_name
+from support import cli, facts_of, kinds, table, text_of, tune, unique_name
 
 import tuner
 from tuner.cli.commands import config_of
 from tuner.cli.main import build_parser
 from tuner.config import make_config
+from tuner.data.audit import likely_missing_code
 from tuner.report.rerun import Rerun
 
 QUICK = "trials = 1\nbackends = ['lightgbm']\nn_jobs = 1\ncv = 2\nplain = true\n"
@@ -86,6 +88,28 @@ def test_advice_for_a_call_in_python_is_a_call_in_python():
     for result in (tune(data, trials=1), tune(X, y, trials=1), estimator.result_):
         again = eval(facts_of(result)["advice"][0]["command"], variables)
         assert len(getattr(again, "result_", again).trials) == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("data", "settings", "kind"),
+    [
+        (table().assign(y=lambda rows: rows["y"].mask(rows.index % 9 == 0, -200)), {}, "missing_code"),
+        (table().assign(y=lambda rows: np.where(rows["y"] > 23, "fraud", "ok")), {"metric": "f1"}, "positive_class"),
+    ],
+)
+def test_a_study_that_probably_asks_the_wrong_question_is_told_so_first(data, settings, kind):
+    with pytest.warns(tuner.TunerWarning, match="missing_values|positive_class"):
+        result = tune(data, trials=1, **settings)
+    assert kind in kinds(result)
+    assert "ready to use" not in text_of(result)
+    again = eval(facts_of(result)["advice"][0]["command"], {"tuner": tuner, "data": data})
+    assert (kind in kinds(again), again.verdict) == (False, "good")
+
+
+@pytest.mark.parametrize(("extra", "code"), [(-200, -200), (9999, 9999), (0, None), (-1, None), (5000, None)])
+def test_only_a_code_far_from_the_other_values_passes_for_missing(extra, code):
+    assert likely_missing_code(np.append(np.linspace(2, 50, 200), [extra] * 20)) == code
 
 
 def test_space_on_the_command_line_must_be_json():

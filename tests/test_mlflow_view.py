@@ -81,8 +81,9 @@ def test_a_name_stays_text_in_a_description(study):
 def test_final_models_are_logged_models_with_their_own_scores(study):
     parent, _ = runs_of(study)
     found = connect().search_logged_models([parent.info.experiment_id], f"source_run_id = '{study.run_id}'")
-    scores = {model.name: {metric.key: metric.value for metric in model.metrics}["holdout_mae"] for model in found}
-    assert scores == {"champion": study.score.value, "single": study.leaderboard["score"][1]}
+    scores = {(model.name, metric.key): metric.value for model in found for metric in model.metrics}
+    assert scores["champion", "holdout_mae"] == study.score.value
+    assert scores["single", "single_holdout_mae"] == study.leaderboard["score"][1]
 
 
 def test_a_versions_description_has_code_that_loads_it(study, tracked):

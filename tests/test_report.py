@@ -127,7 +127,7 @@ def test_importance_finds_what_no_tree_splits_on_and_the_shape_of_its_effect():
     assert list(facts["importance"])[:3] == ["x69", "x41", "x7"]
     assert len(facts["importance"]) == 20
     rising, falling, peaked = (charts_of(facts)[f"column_{number}"].conclusion for number in (1, 2, 3))
-    assert ("rises" in rising, "falls" in falling, "is highest at" in peaked) == (True, True, True)
+    assert ("rises" in rising, "falls" in falling, "peaks at" in peaked) == (True, True, True)
     effect = facts["effects"][0]
     assert np.polyfit(np.array(effect["values"]) - 10**9, effect["predictions"], 1)[0] == pytest.approx(5, rel=0.1)
 

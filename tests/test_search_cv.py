@@ -110,6 +110,7 @@ def test_the_run_the_report_and_the_whole_pipeline_are_logged(searched, monkeypa
     [parent], children = mlflow_runs(name)
     assert (parent.info.run_id, len(children)) == (searched.run_id_, 12)
     assert "model__num_leaves" in searched.report_path_.read_text()
+    assert "<th>lightgbm.num_leaves</th>" in searched.report_path_.read_text()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri())
     np.testing.assert_array_equal(mlflow.pyfunc.load_model(searched.model_uri_).predict(X), searched.predict(X))
     monkeypatch.undo()

@@ -14,6 +14,7 @@ from tuner.errors import TunerError
 
 _RARE_CLASS_ROWS = 10
 _FEW_ROWS = 100
+_FEWEST_VALUES, _CODE_SHARE = 10, 0.005  # of a target in which a code for missing can stand out
 
 
 def leaks_in(
@@ -46,7 +47,7 @@ class Audit:
             is_copy = leaks[name] == "copy"
             if name not in keep and (is_copy or (name not in texts and is_row_id(typed))):
                 kind, what = ("target_leak", "a copy of the target") if is_copy else ("id_column", "a row id")
-                self.note(kind, [name], f"{name!r} is {what} and was left out; `keep` overrules that.")
+                self.note(kind, [name], f"{name!r} is {what} and was left out. To use it, list it in `keep`.")
                 self.roles[name] = f"left out: {what}"
         inputs = [typed for typed in inputs if typed.column.name not in self.roles or typed.column.name in keep]
         if not inputs:
@@ -89,3 +90,16 @@ class Audit:
             self.note(
                 "few_rows", [], f"{len(y)} rows give a very uncertain score: read its interval, not only its value."
             )
+
+
+def likely_missing_code(target: np.ndarray) -> float | None:
+    """A frequent value such as -200 or 9999, farther from the other values than they are from each other."""
+    values, counts = np.unique(target, return_counts=True)
+    if len(values) < _FEWEST_VALUES:
+        return None
+    for end, others in ((0, values[1:]), (-1, values[:-1])):
+        is_code = values[end] < 0 if end == 0 else set(f"{values[end]:.0f}") == {"9"}
+        is_apart = np.abs(others - values[end]).min() > np.ptp(others)
+        if is_code and is_apart and counts[end] >= max(_CODE_SHARE * len(target), 2):
+            return float(values[end])
+    return None

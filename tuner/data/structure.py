@@ -127,13 +127,13 @@ def findings_about(found: Structure, stated: Structure) -> list[Finding]:
         findings.append(Finding("time_order", [found.timeline.name], message))
     elif found.timeline and not stated.timeline:
         message = (
-            f"The target drifts over {found.timeline.name!r}, so a random split would flatter the score. The folds "
+            f"The target drifts over {found.timeline.name!r}, so later rows may not be like random ones. The folds "
             'and the score run forward in time. If new rows will be like random ones, set time_column = "none".'
         )
         findings.append(Finding("time_order", [found.timeline.name], message))
     for name in (typed.column.name for typed in found.entities):
         message = (
-            f"The model depends on {name!r}, so its unseen values get a score and intervals of their own. If "
+            f"Unseen values of {name!r} are harder to predict, and get a score and intervals of their own. If "
             'none will come, group = "none" turns that off.'
         )
         findings.append(Finding("entity_column", [name], message))

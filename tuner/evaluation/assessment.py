@@ -117,6 +117,8 @@ def _gap(problem: Problem, ensemble: Ensemble, holdout_score: float) -> Gap:
     metric = problem.scorer.metric
     train_loss = float(np.dot(ensemble.weights, [trial.train_loss for trial in ensemble.trials]))
     valid_loss = problem.loss(problem.splits.validation_rows, ensemble.valid())
+    if problem.preprocessing is not None:  # scikit-learn's searches average the folds' scores
+        valid_loss = ensemble.trials[0].loss
     ratio = metric.shortfall(train_loss) / metric.shortfall(valid_loss) if metric.shortfall(valid_loss) else 1.0
     return Gap(metric.as_loss(train_loss), metric.as_loss(valid_loss), holdout_score, ratio)
 

@@ -41,7 +41,7 @@ class Contest:
         self.card = None if self.breach else card
         self.why_refit = None
         if card and card.fingerprint != fingerprint:
-            self.why_refit = "the table has changed"
+            self.why_refit = "the table has changed, or how it is split"
         elif model and holds_rows(model) and not setup.space.stores_rows:
             self.why_refit = "the old champion holds training rows"
 
@@ -80,7 +80,8 @@ class Contest:
         if verdict == "no_signal":
             return Decision(False, "this run found no signal")
         if verdict == "suspect_leak" and (suspects := self._new_suspects(card)):
-            return Decision(False, f"this run may leak through {_listed(suspects)}; `keep` vouches for a column")
+            reason = f"this run may leak through {_listed(suspects)}; `keep` vouches for a column"
+            return Decision(False, f"{reason}. Beware that the champion {self.breach}" if self.breach else reason)
         if self.breach:
             return Decision(True, f"the old champion {self.breach}")
         reigning = _ensemble_of(card, searched)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tuner.config import DEFAULT_TIME_BUDGET, StudyConfig
+from tuner.data.dataset import Dataset
 from tuner.evaluation import baselines
+from tuner.evaluation.doubts import doubts
 from tuner.evaluation.verdict import MATERIAL
 from tuner.report.rerun import Rerun
 from tuner.report.wording import Facts, figure, parameter, percent, worse_by
@@ -37,15 +39,19 @@ def edges(space: Space, best: dict[str, Any]) -> list[dict[str, Any]]:
     return found
 
 
-def advice(facts: Facts, suspects: list[str], rerun: Rerun) -> list[dict[str, str]]:
+def advice(facts: Facts, data: Dataset, rerun: Rerun) -> list[dict[str, str]]:
+    found = [] if rerun.is_search_cv else list(doubts(data, facts["metric"]["name"], rerun.settings))
+    doubted = [(each.finding.message, rerun.command(**each.changes)) for each in found]
     by_verdict = {
-        "suspect_leak": _for_a_leak(suspects, rerun),
+        "suspect_leak": _for_a_leak(data.suspects, rerun),
         "no_signal": _for_no_signal(),
         "overfit": _for_overfitting(facts, rerun),
         "underfit": _for_underfitting(facts, rerun),
         "good": _for_a_good_model(facts, rerun),
     }
-    items = [*by_verdict[facts["verdict"]], *_in_any_case(facts, rerun)]
+    items = [*doubted, *by_verdict[facts["verdict"]], *_from_the_ablation(facts, rerun), *_in_any_case(facts, rerun)]
+    if doubted and facts["verdict"] == "good":  # nothing else is worth doing first
+        items = doubted
     return [{"text": text, "command": command} for text, command in items]
 
 
@@ -130,6 +136,20 @@ def _for_a_good_model(facts: Facts, rerun: Rerun) -> Iterator[Item]:
         yield (
             f"The best single booster is at an end of the searched range in {values}. A wider range may help.",
             rerun.command(space=rerun.settings["space"] | wider),
+        )
+
+
+def _from_the_ablation(facts: Facts, rerun: Rerun) -> Iterator[Item]:
+    effects = {name: rows for name, rows in facts["ablation"].get("effects", {}).items() if name != "learning_rate"}
+    clear = [
+        (name, row) for name, rows in effects.items() for row in rows if -row["change"] > max(row["noise"], MATERIAL)
+    ]
+    if clear and facts["verdict"] in ("good", "underfit") and rerun.settings["sampler"] != "grid":
+        name, row = min(clear, key=lambda pair: pair[1]["change"])
+        yield (
+            f"With {name} changed to {row['value']}, one booster had {percent(-row['change'])} less validation error "
+            "in the experiments below. Try a search with that value.",
+            rerun.command(space=rerun.settings["space"] | {name: row["value"]}),
         )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import optuna
 
+from tuner.config import MAIN_PARAMETERS
 from tuner.data.dataset import Dataset
 from tuner.data.values import decoded
 from tuner.evaluation.evidence import Evidence
@@ -24,6 +25,7 @@ from tuner.training.trial import Trial, best_by_backend, label_of
 
 _SETTLING_TRIALS = 10  # the fewest that can show whether a search has settled
 _MOST_RECENT = 300  # trials, from which parameters are ranked
+_MOST_SEARCHED = 6  # further parameters that get a plot
 _FROM_OUTCOME = (
     "score",
     "scores",
@@ -72,7 +74,8 @@ def gather(
 ) -> dict[str, Any]:
     data, scorer, splits = subject.data, subject.problem.scorer, subject.problem.splits
     stored, measured = outcome.stored(), evidence.measured
-    single = _single_trial(outcome, trials)
+    single, searched = _single_trial(outcome, trials), _searched_by_the_user(subject.space, trials)
+    effects = {} if outcome.verdict == "no_signal" else measured.importance.effects
     facts = {
         "name": subject.rerun.name,
         **{key: stored[key] for key in _FROM_OUTCOME},
@@ -95,7 +98,8 @@ def gather(
         "columns": data.roles,
         "inputs": len(data.schema.columns),
         "members": [{key: member[key] for key in ("trial", "weight")} for member in outcome.models["champion"]],
-        "trials": [_trial(trial, scorer.metric) for trial in trials],
+        "trials": [_trial(trial, scorer.metric) | _stated_values(trial, searched) for trial in trials],
+        "searched": searched,
         "best_member": _with_curve(trials[outcome.best_trial], scorer),
         "single": single and _with_curve(single, scorer),
         "backends": _backends(trials, scorer, measured.predict_ms),
@@ -105,13 +109,13 @@ def gather(
         "importance": measured.importance.rises,
         "is_importance_cut_short": measured.importance.is_cut_short,
         "probed_trial": measured.probed_trial,
-        "effects": [_effect(data, name, effect) for name, effect in measured.importance.effects.items()],
+        "effects": [_effect(data, name, effect) for name, effect in effects.items()],
         "quality": evidence.quality,
         "loading_code": subject.loading_code,
         "ablation": measured.ablation,
         "experiments": experiments,
     }
-    facts["advice"] = advice(facts, data.suspects, subject.rerun)
+    facts["advice"] = advice(facts, data, subject.rerun)
     return plain(facts)
 
 
@@ -136,9 +140,22 @@ def _trial(trial: Trial, metric: Metric) -> dict[str, Any]:
     return (
         {name: trial.params.get(name) for name in _VARIED}
         | own
-        | {"ending": trial.ending, "fold_rounds": trial.fold_rounds}
+        | {"ending": trial.ending, "fold_rounds": trial.fold_rounds, "is_plain": trial.is_plain}
         | {name: metric.as_loss(loss) for name, loss in losses.items()}
     )
+
+
+def _searched_by_the_user(space: Space, trials: list[Trial]) -> list[str]:
+    """Those of the parameters in `space` that varied, beside the main ones."""
+    names = [name for name in space.stated if name not in MAIN_PARAMETERS]
+    varied = [
+        name for name in names if len({label_of(each.params[name]) for each in trials if name in each.params}) > 1
+    ]
+    return varied[:_MOST_SEARCHED]
+
+
+def _stated_values(trial: Trial, names: list[str]) -> dict[str, Any]:
+    return {name: label_of(trial.params.get(name)) for name in names}
 
 
 def _with_curve(trial: Trial, scorer: Scorer) -> dict[str, Any]:
@@ -163,7 +180,7 @@ def _backends(trials: list[Trial], scorer: Scorer, predict_ms: dict[str, float])
     for backend in dict.fromkeys([*leaders, *(backend for backend, _ in counts)]):
         row: dict[str, Any] = {"name": backend, "best": None, "predict_ms": predict_ms.get(backend)}
         if best := leaders.get(backend):
-            cost = {"fit_seconds": best.seconds / len(best.fold_rounds), "megabytes": best.model_bytes / 1e6}
+            cost = {"fit_seconds": best.seconds / len(best.fold_rounds), "megabytes": best.model_bytes / 1e6 or None}
             row["best"] = _with_curve(best, scorer) | cost
         rows.append(row | {state: counts[backend, state] for state in ("complete", "pruned", "failed")})
     return rows

@@ -20,6 +20,8 @@ def of_run(facts: dict[str, Any]) -> str:
         "Report": "`report.html`, under Artifacts",
     }
     text = _listed(lines)
+    if facts["model_uri"]:
+        text += f"\n\n{_how_to_load(facts, facts['model_uri'])}"
     if facts["code"]:
         gain = gain_over_plain(facts["leaderboard"], facts["score"]["metric"])
         text += f"\n\nTo paste: {_as_text(str(gain))}.\n\n"
@@ -44,9 +46,13 @@ def of_version(facts: dict[str, Any], role: str, version: str) -> str:
         score = f"{facts['score']['metric']} {plain['score']:.5g}" if plain else "Not scored alone"
         boosters, lines = "the best single booster", {"Verdict of the run": facts["verdict"]}
     lines["Model"] = f"{facts['task']} of {facts['target']!r}, by {boosters} of run {facts['run']}"
-    code = loading_code(f"models:/{facts['name']}/{version}", facts["tracking_uri"], facts["registry_uri"])
-    loading = _as_code("\n".join([*code, "model.predict(rows)"]))
-    return "\n\n".join([_as_text(f"{score} on {facts['scored_on']}"), _listed(lines), "To load it:", loading])
+    loading = _how_to_load(facts, f"models:/{facts['name']}/{version}")
+    return "\n\n".join([_as_text(f"{score} on {facts['scored_on']}"), _listed(lines), loading])
+
+
+def _how_to_load(facts: dict[str, Any], model_uri: str) -> str:
+    code = loading_code(model_uri, facts["tracking_uri"], facts["registry_uri"])
+    return "To load it:\n\n" + _as_code("\n".join([*code, "model.predict(rows)"]))
 
 
 def _listed(lines: dict[str, str]) -> str:

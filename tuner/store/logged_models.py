@@ -41,9 +41,10 @@ def log_final_model(client: MlflowClient, study: StudyFolder, run: Run, parent: 
     )
     log_folders(client.log_model_artifact, model.model_id, model.artifact_location, folders)
     if model.status != LoggedModelStatus.READY:
-        # These are the run's metrics too, and there the latest counts. That must be the champion's.
-        timestamp = run.ended_ms if role == "champion" else run.ended_ms - 1
-        client.log_batch(parent.run_id, entries.as_metrics(entries.scores_of(run, role), timestamp, model.model_id))
+        # They become the run's metrics too, where the champion's have the plain names.
+        prefix = "" if role == "champion" else f"{role}_"
+        scores = {prefix + name: score for name, score in entries.scores_of(run, role).items()}
+        client.log_batch(parent.run_id, entries.as_metrics(scores, run.ended_ms, model.model_id))
         client.log_outputs(parent.run_id, [LoggedModelOutput(model.model_id, step=0)])
         client.finalize_logged_model(model.model_id, LoggedModelStatus.READY)
     return Logged(model.artifact_location, model.model_id)

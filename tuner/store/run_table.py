@@ -13,19 +13,21 @@ from tuner.store.outages import asking_mlflow
 from tuner.store.uris import is_tracked_here
 
 _VIEW_TAG = "mlflow.sharedViewState."
+_WIDE_COLUMN = 160  # pixels
 
 
 def save_view(client: MlflowClient, experiment_id: str, study: StudyFolder, run: Run) -> None:
     """Of the runs and trials that share this run's rows, folds and metric."""
     first = min(other.number for other in [run, *study.runs()] if other.generation == run.generation)
     scores = [f"metrics.`{metric_key(run, rows)}`" for rows in ("holdout", "validation", "train")]
-    columns = ["tags.`verdict`", *scores, *(f"params.`{name}`" for name in MAIN_PARAMETERS)]
+    columns = ["tags.`verdict`", "tags.`became_champion`", *scores, *(f"params.`{name}`" for name in MAIN_PARAMETERS)]
     state = {
         "searchFilter": f"tags.{tags.COMPARABLE} = '{run.comparable}'",
         "orderByKey": f"metrics.`{metric_key(run, 'validation')}`",
         "orderByAsc": not run.metric["maximise"],
         "selectedColumns": columns,
         "columnOrder": columns,
+        "columnWidths": dict.fromkeys([*scores, "tags.`became_champion`"], _WIDE_COLUMN),
     }
     name = f"{study.name} by {run.metric['name']}, from run {first}"
     view = {"name": name, "createdAt": round(1000 * run.started), "state": json.dumps(state)}

@@ -5,6 +5,7 @@ import numpy as np
 from tuner.data.dataset import TEST, Dataset
 from tuner.data.findings import Finding
 from tuner.evaluation.development import Developed
+from tuner.evaluation.doubts import doubts
 from tuner.evaluation.splitting.parts import apart
 from tuner.search.engine import Searched
 from tuner.search.setup import Setup
@@ -17,6 +18,7 @@ _STORES_ROWS = (
 
 def before_search(setup: Setup, data: Dataset) -> list[Finding]:
     findings = [Finding("stores_rows", [], _STORES_ROWS)] if setup.space.stores_rows else []
+    findings += [each.finding for each in doubts(data, setup.problem.scorer.metric.name, setup.config.public())]
     rows, test = np.flatnonzero(data.origin != TEST), np.flatnonzero(data.origin == TEST)
     if shared := len(rows) - len(apart(data, rows, test)):
         how = f"share a value of {data.group_column!r} with" if data.group_column else "are also in"

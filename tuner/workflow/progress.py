@@ -12,8 +12,10 @@ _PLAIN_SECONDS = 5
 # Findings of these kinds change the rows, columns or folds that the caller gave, or what the score stands for.
 _WARNED_KINDS = {
     "id_column",
+    "missing_code",
     "missing_target",
     "no_exposure",
+    "positive_class",
     "repeated_groups",
     "score_skipped",
     "shared_with_test",

@@ -11,6 +11,7 @@ from tuner.config import StudyConfig, validated
 from tuner.data.dataset import Dataset
 from tuner.data.findings import Finding
 from tuner.errors import TunerError, one_line
+from tuner.evaluation.baselines import FOREST
 from tuner.evaluation.diagnostics import Diagnostics
 from tuner.evaluation.evidence import Evidence, weigh
 from tuner.evaluation.experiments import run_experiments
@@ -109,7 +110,8 @@ def rebuild_report(study: StudyFolder, deep: bool, storage: str | None) -> Path:
             space, costs = Space(config, data, scorer), Costs(data, Budget.of(None))
             setup = Setup(config, problem, protocol.terms, space, costs, Clock(), pool)
             scored = snapshot.load_scored(run_folder)
-            diagnostics = Diagnostics(setup, protocol, deep or bool(experiments), snapshot.nested_parts(folder, scored))
+            has_forest = deep or bool(experiments) or any(row["name"] == FOREST for row in outcome.baselines)
+            diagnostics = Diagnostics(setup, protocol, has_forest, snapshot.nested_parts(folder, scored))
             diagnostics.start_probes(trials, log.member)
             log.restore(varied := trials[_trial_to_vary(outcome)])
             ablation = {} if deep or not earlier else earlier.get("ablation", {})

@@ -20,7 +20,7 @@ def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
             yield "rate_and_rounds", Chart(RATES_TITLE, _trade(rows), partial(_draw_rates, rows))
         else:
             draw = partial(_draw_effect, rows, name, facts["stopping_metric"]["name"])
-            yield f"effect_{name}", Chart(f"{EFFECTS[name]}: {name}", _effect(rows), draw)
+            yield f"effect_{name}", Chart(EFFECTS[name], _effect(rows), draw)
 
 
 def _excess(row: Facts, other: Facts) -> float:

@@ -135,7 +135,8 @@ def dots(axes: Axes, x: Any, y: Any, colour: Any, label: str | None = None, **st
 
 
 def annotate(axes: Axes, text: str, x: float, y: float, align: str = "center") -> None:
-    axes.annotate(text, (x, y), xytext=(0, 5), textcoords="offset points", ha=align, fontsize=SMALL, color=BLUE)
+    place: dict[str, Any] = {"xytext": (0, 5), "textcoords": "offset points", "ha": align}
+    axes.annotate(text, (x, y), fontsize=SMALL, color=BLUE, bbox={"color": "white", "pad": 0}, **place)
 
 
 def ring(axes: Axes, x: float, y: float, label: str) -> None:

@@ -26,7 +26,7 @@ def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
         draw = _draw_categories if isinstance(effect["values"][0], str) else _draw_numbers
         chart = Chart(
             f"Effect of {effect['column']}",
-            f"On average, the {'prediction' if facts['task'] == 'regression' else what} {_shape(effect)}.",
+            f"On average, the {'prediction' if facts['task'] == 'regression' else what} {_shape(effect)}.{_key(effect)}",
             partial(draw, effect, legible(what, "prediction")),
         )
         yield f"column_{number}", chart
@@ -51,8 +51,24 @@ def _shape(effect: Facts) -> str:
     for verb, against in (("rises", -steps[steps < 0].sum()), ("falls", steps[steps > 0].sum())):
         if against <= allowed and not is_category:
             return f"{verb} from {height(0)} to {height(-1)} as {effect['column']} goes from {where(0)} to {where(-1)}"
-    at = "for" if is_category else "at"
-    return f"is highest {at} {where(highest)} ({height(highest)}) and lowest {at} {where(lowest)} ({height(lowest)})"
+    return (
+        f"peaks at {height(highest)} where {effect['column']} is {where(highest)}, and is lowest, {height(lowest)}, "
+        f"where it is {where(lowest)}"
+    )
+
+
+def _ranked(effect: Facts) -> list[tuple[int, float, str]]:
+    """The rank, prediction and value of the categories that are shown."""
+    pairs = sorted(zip(effect["predictions"], effect["values"], strict=True), reverse=True)
+    ranked = [(rank, *pair) for rank, pair in enumerate(pairs, start=1)]
+    return ranked if len(ranked) <= 2 * _EACH_END else ranked[:_EACH_END] + ranked[-_EACH_END:]
+
+
+def _key(effect: Facts) -> str:
+    """For values that the plot's font cannot draw."""
+    if not isinstance(effect["values"][0], str):
+        return ""
+    return "".join(f" No. {rank} is {value}." for rank, _, value in _ranked(effect) if not legible(value, ""))
 
 
 def _draw_numbers(effect: Facts, what: str, axes: Axes) -> None:
@@ -63,10 +79,9 @@ def _draw_numbers(effect: Facts, what: str, axes: Axes) -> None:
 
 
 def _draw_categories(effect: Facts, what: str, axes: Axes) -> None:
-    ranked = list(enumerate(sorted(zip(effect["predictions"], effect["values"], strict=True), reverse=True), start=1))
-    column = legible(effect["column"], "category", longest=18)
-    if len(ranked) > 2 * _EACH_END:
-        ranked, column = ranked[:_EACH_END] + ranked[-_EACH_END:], f"{column}: highest and lowest"
-    named_rows(axes, [legible(value, f"rank {rank}", longest=18) for rank, (_, value) in ranked])
-    dots(axes, [prediction for _, (prediction, _) in ranked], range(len(ranked)), BLUE, s=40)
+    ranked, column = _ranked(effect), legible(effect["column"], "category", longest=18)
+    if len(ranked) < len(effect["values"]):
+        column += ": highest and lowest"
+    named_rows(axes, [legible(value, f"no. {rank}", longest=18) for rank, _, value in ranked])
+    dots(axes, [prediction for _, prediction, _ in ranked], range(len(ranked)), BLUE, s=40)
     label_axes(axes, what, column)

@@ -19,10 +19,11 @@ from tuner.report.charts.canvas import (
     ring,
     whole_ticks,
 )
-from tuner.report.wording import Facts, figure, percent, worse_by
+from tuner.report.wording import Facts, figure, listed, percent, worse_by
 
 _SHOWN_PAST_STOP = 1.6  # times the stopping round
 _STEEP_START = 0.1  # of the rounds, whose losses would flatten the part that matters
+_VISIBLE = 0.005  # a smaller difference from the lowest point is not marked
 _LAST_STRETCH = 0.25
 
 
@@ -51,10 +52,10 @@ def _validation_at(trial: Facts, rounds: float) -> float:
 
 
 def _earlier_best(trial: Facts, metric: Facts) -> int | None:
-    """The round with the best validation score, if boosting went on until it was materially worse."""
+    """The round with the best validation score, if boosting went on until it was visibly worse."""
     curve, stop = trial["curve"], trial["n_estimators"]
     place = np.argmax(curve["valid"]) if metric["maximise"] else np.argmin(curve["valid"])
-    is_material = -worse_by(curve["valid"][place], _validation_at(trial, stop), metric) > MATERIAL
+    is_material = -worse_by(curve["valid"][place], _validation_at(trial, stop), metric) > _VISIBLE
     return int(curve["rounds"][place]) if is_material and curve["rounds"][place] < stop else None
 
 
@@ -64,13 +65,17 @@ def _conclusion(trial: Facts, metric: Facts) -> str:
         "early": f"Early stopping chose round {stop}",
         "fixed": f"n_estimators is fixed at {stop}",
         "cap": f"The limit on rounds left the best at round {stop}",
-        "time": f"The time ran out with the best at round {stop}",
+        "time": f"Time ended most folds before early stopping did, and their best round was {stop}",
     }[trial["ending"]]
     if min(folds) != max(folds):
         text += f" (the mean of {len(folds)} folds, from {min(folds)} to {max(folds)})"
     reached = _validation_at(trial, stop)
     if best_round := _earlier_best(trial, metric):
         excess = worse_by(reached, _validation_at(trial, best_round), metric)
+        if trial["ending"] == "early" and (excess < MATERIAL or metric["name"].startswith("ndcg")):
+            return (
+                f"{text}. The folds' mean is lowest near round {best_round}, by {percent(excess)}, which may be chance."
+            )
         return f"{text}; validation error is lowest near round {best_round}, and {percent(excess)} higher at the stop."
     if trial["ending"] != "early":
         late = -worse_by(reached, _validation_at(trial, (1 - _LAST_STRETCH) * stop), metric)
@@ -100,7 +105,10 @@ def _draw(trial: Facts, metric: Facts, axes: Axes) -> None:
 def _ranking(leaders: list[Facts], metric: Facts) -> str:
     first, *others = leaders
     rest = ", ".join(f"{trial['backend']} {figure(trial['validation'])}" for trial in others)
-    return f"{first['backend']} did best, with validation {metric['name']} {figure(first['validation'])}; then {rest}."
+    text = f"{first['backend']} did best, with validation {metric['name']} {figure(first['validation'])}; then {rest}."
+    if helped := [trial["backend"] for trial in leaders if not trial["is_plain"]]:
+        text += f" For {listed(helped)}, that is with tuner's feature engineering."
+    return text
 
 
 def _draw_backends(leaders: list[Facts], metric: Facts, axes: Axes) -> None:

@@ -18,6 +18,7 @@ from tuner.report.charts.canvas import (
     backend_colour,
     dots,
     label_axes,
+    legible,
     log_scale,
     padded,
     ring,
@@ -29,12 +30,14 @@ from tuner.report.wording import Facts, figure, parameter, percent, ranked_trial
 
 RATES_TITLE = "Learning rate against n_estimators"
 EFFECTS = {
-    "max_depth": "Tree depth",
-    "subsample": "Row sampling",
-    "min_samples_leaf": "Leaf size",
-    "max_features": "Feature sampling",
-    "loss": "Training loss",
+    "max_depth": "Tree depth: max_depth",
+    "subsample": "Row sampling: subsample",
+    "min_samples_leaf": "Leaf size: min_samples_leaf",
+    "max_features": "Feature sampling: max_features",
+    "loss": "Loss function",
 }
+_ALIKE = ("backend", "start", "derived", "encoding", "text")
+_TICK_LETTERS, _LOG_SPAN = 48, 20
 _TREND_TRIALS, _SIGNIFICANCE = 8, 0.05
 _LEAST_RATE_SPAN = 1.5
 _WORST_SHOWN = 4  # times the distance from the best trial to the third quartile
@@ -43,16 +46,15 @@ _WORST_SHOWN = 4  # times the distance from the best trial to the third quartile
 def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
     trials, metric = ranked_trials(facts), facts["metric"]
     pruned = [trial for trial in facts["trials"] if trial["state"] == "pruned"]
-    yield (
-        "rate_and_rounds",
-        Chart(RATES_TITLE, _trade(trials), partial(_draw_rates, trials, metric)),
-    )
-    for name, title in EFFECTS.items():
+    yield "rate_and_rounds", Chart(RATES_TITLE, _trade(trials), partial(_draw_rates, trials, metric))
+    for number, name in enumerate([*EFFECTS, *facts["searched"]]):
         having = [trial for trial in trials if trial[name] is not None]
         tried = [trial for trial in pruned if trial[name] is not None]
         is_varied = len({trial[name] for trial in having}) > 1
-        draw = partial(_draw_effect, having, tried, name, metric) if is_varied else None
-        yield f"effect_{name}", Chart(f"{title}: {name}", _effect(having, name, metric), draw)
+        if is_varied or not facts["is_users_estimator"]:
+            draw = partial(_draw_effect, having, tried, name, metric) if is_varied else None
+            key = f"effect_{name if name in EFFECTS else number}"  # it names a file
+            yield key, Chart(EFFECTS.get(name, name), _effect(having, name, metric), draw)
     yield "gap", Chart("Training and validation score of each trial", _gaps(trials, metric), partial(_draw_gaps, facts))
     if len(trials) > 1:
         yield "progress", Chart("Progress of the search", _progress(facts), partial(_draw_progress, facts))
@@ -99,37 +101,49 @@ def _draw_rates(trials: list[Facts], metric: Facts, axes: Axes) -> None:
     label_axes(axes, "learning_rate", "n_estimators")
 
 
+def _is_numeric(trials: list[Facts], name: str) -> bool:
+    return not any(isinstance(trial[name], str | bool) for trial in trials)
+
+
 def _effect(trials: list[Facts], name: str, metric: Facts) -> str:
     if not trials:
         return f"No complete trial's backend has {name}."
-    best, value = trials[0], parameter(trials[0][name])
-    other = next((trial for trial in trials if trial[name] != best[name]), None)
-    if other is None:
-        return f"Every complete trial had {value}."
-    behind = worse_by(other["validation"], best["validation"], metric)
+    if len({trial[name] for trial in trials}) == 1:
+        return f"Every complete trial had {parameter(trials[0][name])}."
+    # The backend and the features matter so much that only trials which share them are compared.
+    groups: dict[tuple[str, ...], list[Facts]] = {}
+    for trial in trials:
+        groups.setdefault(tuple(trial[key] for key in _ALIKE if key != name), []).append(trial)
+    alike = max((group for group in groups.values() if len({each[name] for each in group}) > 1), key=len, default=None)
+    if alike is None:
+        best = parameter(trials[0][name])
+        return (
+            f"The best trial had {best}. Those with other values differ in backend or features, which hides its effect."
+        )
+    best, other = alike[0], next(trial for trial in alike if trial[name] != alike[0][name])
+    behind = percent(worse_by(other["validation"], best["validation"], metric))
     text = (
-        f"The best trial had {value}, and the best with another value ({parameter(other[name])}) had "
-        f"{percent(behind)} more error."
+        f"Of {len(alike)} {best['backend']} trials with the same features, the best had {parameter(best[name])}, and "
+        f"the best with another value ({parameter(other[name])}) had {behind} more error."
     )
-    if name == "loss":
+    if not _is_numeric(alike, name) or len(alike) < _TREND_TRIALS:
         return text
-    if len(trials) < _TREND_TRIALS:
-        return f"{text} {len(trials)} trials are too few to show a trend."
-    trend = stats.spearmanr(values_of(trials, name), range(len(trials)))
+    trend = stats.spearmanr(values_of(alike, name), range(len(alike)))
     if trend.pvalue >= _SIGNIFICANCE:
-        return f"{text} No trend stands out among {len(trials)} trials."
-    return f"{text} Among {len(trials)} trials, {'lower' if trend.statistic > 0 else 'higher'} values did better."
+        return f"{text} No trend stands out."
+    return f"{text} On the whole, {'lower' if trend.statistic > 0 else 'higher'} values did better."
 
 
 def _draw_effect(trials: list[Facts], pruned: list[Facts], name: str, metric: Facts, axes: Axes) -> None:
     values = np.array([trial[name] for trial in [*trials, *pruned]])
-    if name == "loss":
-        losses, values = np.unique(values, return_inverse=True)
-        axes.set_xticks(range(len(losses)), losses, fontsize=SMALL if len(losses) < 6 else 7)
-        axes.set_xlim(-0.5, len(losses) - 0.5)
-    elif name == "min_samples_leaf" or values.max() > 20:
+    if not _is_numeric([*trials, *pruned], name):
+        choices, values = np.unique(values.astype(str), return_inverse=True)
+        labels = [legible(choice, "?", longest=max(_TICK_LETTERS // len(choices), 2)) for choice in choices]
+        axes.set_xticks(range(len(choices)), labels, parse_math=False)
+        axes.set_xlim(-0.5, len(choices) - 0.5)
+    elif values.min() > 0 and values.max() > _LOG_SPAN * values.min():
         log_scale(axes, "x", values)
-    elif name == "max_depth":
+    elif values.dtype.kind == "i":
         whole_ticks(axes)
     scores, backends = values_of(trials, "validation"), [trial["backend"] for trial in trials]
     _focus(axes, scores)
@@ -140,7 +154,7 @@ def _draw_effect(trials: list[Facts], pruned: list[Facts], name: str, metric: Fa
     if pruned:  # they have no score, and stand along the worse edge
         edge = np.full(len(pruned), 0.03 if metric["maximise"] else 0.97)
         axes.plot(values[len(trials) :], edge, "x", color=GREY, transform=axes.get_xaxis_transform(), label="pruned")
-    label_axes(axes, name, f"validation {metric['name']}")
+    label_axes(axes, legible(name, "value"), f"validation {metric['name']}")
 
 
 def _focus(axes: Axes, ranked: np.ndarray) -> None:
