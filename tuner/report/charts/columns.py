@@ -24,9 +24,10 @@ def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
         elif facts["task"] == "ranking":
             what = "ranking score"
         draw = _draw_categories if isinstance(effect["values"][0], str) else _draw_numbers
+        subject = "prediction" if facts["task"] == "regression" else what
         chart = Chart(
             f"Effect of {effect['column']}",
-            f"On average, the {'prediction' if facts['task'] == 'regression' else what} {_shape(effect)}.{_key(effect)}",
+            f"On average, the {subject} {_shape(effect)}.{_key(effect)}",
             partial(draw, effect, legible(what, "prediction")),
         )
         yield f"column_{number}", chart

@@ -116,10 +116,8 @@ def _effect(trials: list[Facts], name: str, metric: Facts) -> str:
         groups.setdefault(tuple(trial[key] for key in _ALIKE if key != name), []).append(trial)
     alike = max((group for group in groups.values() if len({each[name] for each in group}) > 1), key=len, default=None)
     if alike is None:
-        best = parameter(trials[0][name])
-        return (
-            f"The best trial had {best}. Those with other values differ in backend or features, which hides its effect."
-        )
+        value = parameter(trials[0][name])
+        return f"The best trial had {value}. Those with other values differ in backend or features, which hides its effect."
     best, other = alike[0], next(trial for trial in alike if trial[name] != alike[0][name])
     behind = percent(worse_by(other["validation"], best["validation"], metric))
     text = (
