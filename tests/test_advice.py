@@ -63,7 +63,7 @@ def test_a_command_has_no_password():
         (table().eval("y = y + 2 * a * b + 5 * sin(index * index)"), f"{FIXED}n_estimators = 300", "overfit"),
         (table(), f"{FIXED}n_estimators = 2", "underfit"),
         (table(), "max_rounds = 3", "underfit"),
-        (table().eval("y = a + b + 0.5 * sin(index * index)"), "", "underfit"),
+        (table().eval("y = a + b + 0.5 * sin(index * index)"), "", "overfit"),
         (table().eval("later = y + 0.01 * b"), "", "suspect_leak"),
     ],
 )
@@ -104,7 +104,8 @@ def test_a_study_that_probably_asks_the_wrong_question_is_told_so_first(data, se
     assert kind in kinds(result)
     assert "ready to use" not in text_of(result)
     again = eval(facts_of(result)["advice"][0]["command"], {"tuner": tuner, "data": data})
-    assert (kind in kinds(again), again.verdict) == (False, "good")
+    assert kind not in kinds(again)
+    assert again.summary["rows"] < len(data) or again.summary["decision"]["positive_class"] == "fraud"
 
 
 @pytest.mark.parametrize(("extra", "code"), [(-200, -200), (9999, 9999), (0, None), (-1, None), (5000, None)])

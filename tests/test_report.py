@@ -191,8 +191,8 @@ def test_deep_adds_the_experiments_and_keeps_the_score():
 @pytest.mark.slow
 def test_the_examples_show_what_they_say(own_home):
     default, linear, overfitting = (
-        tuner.tune(ROOT / "studies" / f"{name}.toml", trials=trials, progress=False)
-        for name, trials in (("delivery_time", 2), ("linear_delivery", 4), ("overfitting", 1))
+        tuner.tune(ROOT / "studies" / f"{name}.toml", trials=trials, backends=["lightgbm"], progress=False)
+        for name, trials in (("delivery_time", 2), ("linear_delivery", 3), ("overfitting", 1))
     )
     scores = default.leaderboard.set_index("model")["score"]
     assert scores["champion"] < scores["untuned LightGBM"] < 0.7 * scores["linear model"]

@@ -78,7 +78,7 @@ def test_sync_rebuilds_a_deleted_database(own_home, monkeypatch):
     assert "2 run(s) were behind" in cli("sync").out
     assert (versions("orders"), [len(runs) for runs in mlflow_runs("orders")]) == before
     assert champion_version("orders") == poor.summary["version"]
-    [first] = [run for run in mlflow_runs("orders")[1] if run.info.run_name == "trial 0 lightgbm"][-1:]
+    [first] = [run for run in mlflow_runs("orders")[1] if run.info.run_name == "run 1 trial 0"]
     assert same_predictions(as_pyfunc(f"runs:/{first.info.run_id}/model", monkeypatch), trial_model)
     assert "0 run(s)" in cli("sync").out
 

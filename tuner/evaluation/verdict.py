@@ -51,9 +51,8 @@ def judge(
 
     reached, lowest = best.stopping_loss_at(best.rounds), min(best.curve["valid"])
     lowest_at = best.curve["rounds"][int(np.argmin(best.curve["valid"]))]
-    # A ranking's curve moves in steps, so among folds that stopped early its lowest point is chance.
-    is_telling = metric.reads != "order" or "n_estimators" in best.params
-    if is_telling and reached - lowest > MATERIAL * metric.shortfall(reached) and lowest_at < best.rounds:
+    # Where each fold stopped early at its own best round, the lowest point of their mean is largely chance.
+    if best.ending == "fixed" and reached - lowest > MATERIAL * metric.shortfall(reached) and lowest_at < best.rounds:
         return Verdict(
             "overfit",
             f"Its validation error is lowest near round {lowest_at:.0f}, but boosting goes on to round {best.rounds}.",

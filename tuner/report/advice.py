@@ -68,7 +68,18 @@ def _for_no_signal() -> Iterator[Item]:
     yield "A larger budget is unlikely to help. The table needs more rows, or columns that bear on the target.", ""
 
 
+def _for_a_linear_target(facts: Facts, rerun: Rerun) -> Iterator[Item]:
+    best = facts["best_member"]
+    is_linear_better = any(row["name"] == baselines.LINEAR and row["high"] < 0 for row in facts["baselines"])
+    if is_linear_better and best["ending"] == "early" and best["start"] != "linear":
+        yield (
+            "A linear model does better, since trees follow a straight line poorly. Boost from its predictions.",
+            rerun.command(plain=False, space=rerun.settings["space"] | {"start": "linear"}),
+        )
+
+
 def _for_overfitting(facts: Facts, rerun: Rerun) -> Iterator[Item]:
+    yield from _for_a_linear_target(facts, rerun)
     best = facts["best_member"]
     leaf = max(min(_LARGE_LEAF, facts["rows"] // _LARGE_LEAF), 2 * (best["min_samples_leaf"] or 1))
     limits = {"max_depth": {"low": 1, "high": _SHALLOW}, "min_samples_leaf": {"low": leaf, "high": _MORE * leaf}}
@@ -80,12 +91,7 @@ def _for_overfitting(facts: Facts, rerun: Rerun) -> Iterator[Item]:
 
 def _for_underfitting(facts: Facts, rerun: Rerun) -> Iterator[Item]:
     best, settings = facts["best_member"], rerun.settings
-    is_linear_better = any(row["name"] == baselines.LINEAR and row["high"] < 0 for row in facts["baselines"])
-    if is_linear_better and best["ending"] == "early" and best["start"] != "linear":
-        yield (
-            "A linear model does better, since trees follow a straight line poorly. Boost from its predictions.",
-            rerun.command(plain=False, space=settings["space"] | {"start": "linear"}),
-        )
+    yield from _for_a_linear_target(facts, rerun)
     changes = _freeing(rerun, (*_ROUNDS, "learning_rate", "max_depth", "max_leaves", "min_samples_leaf"), {})
     remedies = ["Give the search a larger budget"]
     if changes:

@@ -113,9 +113,10 @@ def running(
             clock.charge(min(run.elapsed, max(budget.total - POLICY.resumed_seconds, 0)))
         recorder = Recorder(study, run, config, protocol, checked.space, budget, clock, listener)
         pool.deliver(problem, recorder.matrix_path)
-        probe_seconds = budget.probe_seconds / pool.size
-        if not problem.splits.is_sampled and checked.preprocessing is None:
-            probe_seconds += budget.ablation_seconds
+        probe_seconds = 0.0  # a user's estimator is not probed
+        if checked.preprocessing is None:
+            probe_seconds = budget.probe_seconds / pool.size
+            probe_seconds += 0 if problem.splits.is_sampled else budget.ablation_seconds
         setup = Setup(config, problem, protocol.terms, checked.space, checked.costs, clock, pool, probe_seconds)
         yield setup, protocol, recorder
 

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from tuner.evaluation.verdict import MATERIAL
 from tuner.report.charts.canvas import (
     BLUE,
     GREY,
@@ -72,7 +71,7 @@ def _conclusion(trial: Facts, metric: Facts) -> str:
     reached = _validation_at(trial, stop)
     if best_round := _earlier_best(trial, metric):
         excess = worse_by(reached, _validation_at(trial, best_round), metric)
-        if trial["ending"] == "early" and (excess < MATERIAL or metric["name"].startswith("ndcg")):
+        if trial["ending"] != "fixed":
             return (
                 f"{text}. The folds' mean is lowest near round {best_round}, by {percent(excess)}, which may be chance."
             )

@@ -117,7 +117,7 @@ def _effect(trials: list[Facts], name: str, metric: Facts) -> str:
     alike = max((group for group in groups.values() if len({each[name] for each in group}) > 1), key=len, default=None)
     if alike is None:
         value = parameter(trials[0][name])
-        return f"The best trial had {value}. Those with other values differ in backend or features, which hides its effect."
+        return f"The best trial had {value}. The others differ in backend or features too, which hides the effect."
     best, other = alike[0], next(trial for trial in alike if trial[name] != alike[0][name])
     behind = percent(worse_by(other["validation"], best["validation"], metric))
     text = (
