@@ -173,7 +173,7 @@ def test_a_colleague_finds_the_score_the_report_and_the_model_in_a_browser(study
         page.locator(".ag-row input[type=checkbox]:visible").nth(row).click()
     page.get_by_role("button", name="Compare").click()
     page.get_by_role("link", name="validation_mae_by_round").click()
-    expect(page.locator(".legend .traces")).to_have_count(2)
+    expect(page.locator(".scatterlayer .trace")).to_have_count(4)  # each curve, raw and smoothed
 
     page.get_by_role("link", name="Runs", exact=True).first.click()
     sees_the_view()

@@ -185,9 +185,12 @@ def test_under_a_budget_the_leader_runs_again_at_a_lower_rate():
     inputs = inputs_of(given, X[["a", "b"]], y, None, {})
     with quiet_libraries:
         found = search_around(given, inputs, {}, config, 3, SimulatedPool(clock, 2, 0.004), clock, Listener())
-    same = [trial for trial in found.trials if identity(trial.params) == identity(found.best.params)]
-    assert same[-1] is found.best
-    assert found.best.params["learning_rate"] < 0.7 * same[0].params["learning_rate"]
+    again = min(found.trials, key=lambda trial: trial.params["learning_rate"])
+    earlier = [trial for trial in found.trials[: again.number] if trial.state == "complete"]
+    leader = min(earlier, key=lambda trial: trial.loss)
+    assert identity(again.params) == identity(leader.params)
+    assert again.params["learning_rate"] < 0.7 * leader.params["learning_rate"]
+    assert again.loss < leader.loss
     assert clock.now() < 20
 
 
