@@ -25,8 +25,7 @@ def as_date(days: float) -> str:
 
 def example_row(data: Dataset) -> dict[str, Any]:
     """Each column's median or commonest value, so that the example is no training row."""
-    schema = data.schema
-    firsts = np.searchsorted(schema.sources, range(len(schema.columns)))
+    schema, firsts = data.schema, data.schema.first_places
     sample = np.sort(data.matrix[:: len(data.target) // _EXAMPLE_ROWS + 1, firsts], axis=0)  # blanks sort last
     return {
         column.name: _typical(column, values[~np.isnan(values)])

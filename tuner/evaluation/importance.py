@@ -44,7 +44,7 @@ class Input:
 
 
 def inputs_of(schema: Schema) -> list[Input]:
-    bounds = np.searchsorted(schema.sources, range(len(schema.columns) + 1))
+    bounds = [*schema.first_places, len(schema.sources)]
     return [
         Input(column.name, list(range(bounds[place], bounds[place + 1])), column.kind)
         for place, column in enumerate(schema.columns)

@@ -172,6 +172,6 @@ def _is_tighter(config: StudyConfig, card: Card, limit: str) -> bool:
 def _predict_ms(model: Model, data: Dataset) -> float:
     """Timed on this table's values, which need only be typical."""
     names = [str(matching_name(name, data.schema.names)) for name in model.schema.names]
-    firsts = np.searchsorted(data.schema.sources, [data.schema.names.index(name) for name in names])
+    firsts = data.schema.first_places[[data.schema.names.index(name) for name in names]]
     matrix = np.asarray(data.matrix[:1000])[:, firsts[model.schema.sources]]
     return sum(predict_ms(member, matrix) for member in model.members)

@@ -13,7 +13,7 @@ from tuner.training.trial import Trial
 CHAMPION = "champion"
 WIDE_GAP = 0.75  # training error as a share of the error on other rows
 MATERIAL = 0.02  # a difference in error smaller than this share decides nothing
-_LAST_STRETCH, _STILL_FALLING = 0.25, 0.03  # of a fit's rounds, and the share of its error that they removed
+LAST_STRETCH, _STILL_FALLING = 0.25, 0.03  # of a fit's rounds, and the share of its error that they removed
 
 Beats = Callable[[str, str, float], bool]  # whether one model beats another by more than noise, and than a share
 
@@ -26,10 +26,9 @@ class Verdict:
 
 def was_still_improving(trial: Trial, metric: Metric, share: float = _STILL_FALLING) -> bool:
     """Whether its folds were cut short while their loss was falling. `metric` is the one that stops fits."""
-    was_cut_short = trial.fold_endings.count("converged") < len(trial.fold_endings) / 2
     reached = trial.stopping_loss_at(trial.rounds)
-    late_gain = trial.stopping_loss_at((1 - _LAST_STRETCH) * trial.rounds) - reached
-    return was_cut_short and late_gain > share * metric.shortfall(reached)
+    late_gain = trial.stopping_loss_at((1 - LAST_STRETCH) * trial.rounds) - reached
+    return not trial.has_converged and late_gain > share * metric.shortfall(reached)
 
 
 def judge(

@@ -37,7 +37,7 @@ def interval_bounds(intervals: dict[str, Any], predictions: np.ndarray, coverage
 def unseen_and_missing(schema: Schema, name: str, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each row, whether its level of a category is new or too rare to have been kept, and whether it has none."""
     place = schema.names.index(name)
-    codes = matrix[:, np.searchsorted(schema.sources, place)]
+    codes = matrix[:, schema.first_places[place]]
     return codes >= len(schema.columns[place].levels), np.isnan(codes)
 
 
@@ -180,8 +180,7 @@ class Model:
         return pd.Series(self._by_column(total) / (total.sum() or 1), index=self.schema.names)
 
     def _by_column(self, by_matrix_column: np.ndarray) -> np.ndarray:
-        firsts = np.searchsorted(self.schema.sources, np.arange(len(self.schema.columns)))
-        return np.add.reduceat(by_matrix_column, firsts, axis=-1)
+        return np.add.reduceat(by_matrix_column, self.schema.first_places, axis=-1)
 
     def _values(self, raw: np.ndarray) -> np.ndarray:
         return raw[:, 0] if self.floor is None else np.maximum(raw[:, 0], self.floor)

@@ -38,6 +38,11 @@ class Schema:
         """For each matrix column, the place in `columns` that it was made from."""
         return np.repeat(np.arange(len(self.columns)), [len(column.parts) for column in self.columns])
 
+    @cached_property
+    def first_places(self) -> np.ndarray:
+        """For each of `columns`, the first matrix column that was made from it."""
+        return np.searchsorted(self.sources, np.arange(len(self.columns)))
+
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]

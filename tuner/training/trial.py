@@ -86,11 +86,16 @@ class Trial:
         return bool({"time", "deadline"} & set(self.fold_endings))
 
     @property
+    def has_converged(self) -> bool:
+        """On at least half of its folds."""
+        return self.fold_endings.count("converged") >= len(self.fold_endings) / 2
+
+    @property
     def ending(self) -> str:
         """What ended most of its folds: `fixed` rounds, `early` stopping, the `cap` on rounds, or `time`."""
         if "n_estimators" in self.params:
             return "fixed"
-        if self.fold_endings.count("converged") >= len(self.fold_endings) / 2:
+        if self.has_converged:
             return "early"
         return "time" if self.was_cut_by_time else "cap"
 

@@ -56,7 +56,7 @@ def with_time_of_given_folds(data: Dataset, cv: Any) -> Dataset:
     """If the user's folds run forward along a date or period, that is the study's time column."""
     if data.time_column or isinstance(cv, int | None):
         return data
-    pairs, places = given_folds(data, cv), np.searchsorted(data.schema.sources, range(len(data.schema.columns)))
+    pairs, places = given_folds(data, cv), data.schema.first_places
     inputs = [
         Typed(column, data.matrix[:, place].astype(float) + column.shift)
         for column, place in zip(data.schema.columns, places, strict=True)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
+from tuner.evaluation.verdict import LAST_STRETCH
 from tuner.report.charts.canvas import (
     BLUE,
     GREY,
@@ -23,7 +24,6 @@ from tuner.report.wording import Facts, figure, listed, percent, worse_by
 _SHOWN_PAST_STOP = 1.6  # times the stopping round
 _STEEP_START = 0.1  # of the rounds, whose losses would flatten the part that matters
 _VISIBLE = 0.005  # a smaller difference from the lowest point is not marked
-_LAST_STRETCH = 0.25
 
 
 def charts(facts: Facts) -> Iterator[tuple[str, Chart]]:
@@ -77,7 +77,7 @@ def _conclusion(trial: Facts, metric: Facts) -> str:
             )
         return f"{text}; validation error is lowest near round {best_round}, and {percent(excess)} higher at the stop."
     if trial["ending"] != "early":
-        late = -worse_by(reached, _validation_at(trial, (1 - _LAST_STRETCH) * stop), metric)
+        late = -worse_by(reached, _validation_at(trial, (1 - LAST_STRETCH) * stop), metric)
         change = f"lowered validation error by {percent(late)}" if late > 0 else "did not lower validation error"
         return f"{text}; the last quarter of the rounds {change}."
     gain = max(-worse_by(reached, _validation_at(trial, 1), metric), 0)
